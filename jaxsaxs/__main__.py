@@ -1,0 +1,3 @@
+from jaxsaxs.cli.app import main
+
+main()

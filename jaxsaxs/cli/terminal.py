@@ -1,0 +1,88 @@
+"""What every command shares: progress, messages, exit statuses and the compilation cache."""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import platformdirs
+import typer
+from rich import progress as bars
+from rich.console import Console
+
+from jaxsaxs.errors import ConvergenceError, InputError
+
+if TYPE_CHECKING:
+    from jaxsaxs.parallel import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@contextlib.contextmanager
+def command() -> Iterator[None]:
+    """Around a command's body, and before it imports JAX."""
+    cache = platformdirs.user_cache_path("jaxsaxs")
+    with contextlib.suppress(OSError):  # a read-only home costs only time
+        cache.mkdir(parents=True, exist_ok=True)
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    # A scheduler's kill then cleans up as Ctrl-C does.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except InputError as error:
+        raise _failure(str(error), 2) from None
+    except ConvergenceError as error:
+        raise _failure(str(error), 3) from None
+    except KeyboardInterrupt:
+        raise _failure("Interrupted.", 130) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _failure(message: str, status: int) -> typer.Exit:
+    typer.echo(f"jaxsaxs: {message}", err=True)
+    return typer.Exit(status)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"Note: {warning}")
+
+
+@contextlib.contextmanager
+def shown_progress() -> Iterator["Progress"]:
+    """Bars on a terminal. In a log, a line now and then."""
+    if not sys.stderr.isatty():
+        last_line = time.monotonic()
+
+        def log(step: str, done: int, total: int) -> None:
+            nonlocal last_line
+            if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+                typer.echo(f"{step}: {done} of {total}", err=True)
+                last_line = time.monotonic()
+
+        yield log
+        return
+
+    display = bars.Progress(
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    )
+    tasks: dict[str, bars.TaskID] = {}
+
+    def draw(step: str, done: int, total: int) -> None:
+        if step not in tasks:
+            tasks[step] = display.add_task(step)
+        display.update(tasks[step], completed=done, total=total)
+
+    with display:
+        yield draw

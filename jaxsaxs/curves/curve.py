@@ -1,0 +1,52 @@
+"""A measured scattering curve."""
+
+from pathlib import Path
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from jaxsaxs.arrays import AnyArray, array_module, is_traced
+from jaxsaxs.errors import InputError
+
+
+class CurveOrigin(eqx.Module):
+    """Where a curve came from, and what reading it involved."""
+
+    path: Path = eqx.field(static=True)
+    q_unit: str = eqx.field(static=True)  # of the file: "A" or "nm"
+    q_unit_basis: str = eqx.field(static=True)  # how that is known
+    n_dropped: int = eqx.field(static=True)  # rows without a value or a positive error
+
+
+class Curve(eqx.Module):
+    """Intensities with their standard errors, at q = 4π sin(θ)/λ in 1/Å."""
+
+    q: Float[AnyArray, " q"]
+    intensity: Float[AnyArray, " q"]
+    sigma: Float[AnyArray, " q"]
+    origin: CurveOrigin | None
+
+    def __init__(
+        self,
+        q: ArrayLike,
+        intensity: ArrayLike,
+        sigma: ArrayLike,
+        origin: CurveOrigin | None = None,
+    ) -> None:
+        xp = array_module(q, intensity, sigma)
+        self.q, self.intensity, self.sigma = (xp.asarray(x, float) for x in (q, intensity, sigma))
+        self.origin = origin
+        if self.q.ndim != 1 or not self.q.shape == self.intensity.shape == self.sigma.shape:
+            raise InputError("A curve needs q, intensity and sigma as lists of the same length.")
+        if not is_traced(q, intensity, sigma) and not (
+            np.isfinite([self.q, self.intensity, self.sigma]).all() and (self.sigma > 0).all()
+        ):
+            raise InputError("A curve needs finite values, and errors above zero.")
+
+    def between(self, q_min: float, q_max: float) -> "Curve":
+        """The points in a range of q, ends included."""
+        # A limit typed as it stands in a file must not miss its point by a rounding error.
+        kept = (self.q >= q_min * (1 - 1e-9)) & (self.q <= q_max * (1 + 1e-9))
+        return Curve(self.q[kept], self.intensity[kept], self.sigma[kept], self.origin)

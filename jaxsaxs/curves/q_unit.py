@@ -1,0 +1,45 @@
+"""Whether a file's q is in 1/Å or in 1/nm."""
+
+import re
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from jaxsaxs.curves.curve import Curve
+
+QUnit: TypeAlias = Literal["A", "nm"]
+ANGSTROMS_IN: dict[QUnit, float] = {"A": 1.0, "nm": 10.0}
+
+_INVERSE = r"(?:\s*(?:\^|\*\*)\s*[({]?-1|⁻¹|-1\s*[)\]])"
+_ANGSTROM = r"(?:A|Å|Å|\ufffd|[AaÅå]ng(?:str[oö]e?ms?)?)"
+_PATTERNS: dict[QUnit, re.Pattern[str]] = {
+    "A": re.compile(rf"(?:\b1\s*/\s*|inverse ){_ANGSTROM}(?!\w)|(?<!\w){_ANGSTROM}{_INVERSE}"),
+    "nm": re.compile(r"(?:\b1\s*/\s*|inverse )(?:nm|nanomet\w+)\b|\bnm(?:-1\b|" + _INVERSE + ")"),
+}
+# The units differ by a factor of ten, and no useful pool is off by more than this.
+_LARGEST_MISMATCH = 2.0
+_FEWEST_POINTS = 4
+
+
+def stated_unit(header: list[str]) -> QUnit | None:
+    """The unit that the header names, if it names just one."""
+    named = [unit for unit, pattern in _PATTERNS.items() if any(map(pattern.search, header))]
+    return named[0] if len(named) == 1 else None
+
+
+def decays_like(curve: Curve, rg: float) -> bool:
+    """Whether the start of the curve falls off as that of a molecule of about this Rg would.
+
+    Guinier's law is fitted to I itself, which copes with noisy and negative points, over a range
+    that follows the fitted Rg. The range is too long for an exact Rg, but enough for a rough one.
+    """
+    candidates = rg * np.geomspace(1 / 30, 30, 141)
+    estimate = rg
+    for _ in range(4):
+        start = curve.between(0, 2 / estimate)
+        if len(start.q) < _FEWEST_POINTS:
+            return False
+        shapes = np.exp(-np.minimum(np.outer(candidates, start.q) ** 2 / 3, 100)) / start.sigma
+        overlap = shapes @ (start.intensity / start.sigma) / np.linalg.norm(shapes, axis=1)
+        estimate = candidates[overlap.argmax()]
+    return bool(1 / _LARGEST_MISMATCH < estimate / rg < _LARGEST_MISMATCH)

@@ -1,0 +1,1 @@
+"""Maximum-entropy reweighting and the solvent scan."""

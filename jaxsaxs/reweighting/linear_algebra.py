@@ -1,0 +1,27 @@
+"""Small dense solves that are safe under `vmap` in several threads at once.
+
+On the CPU, jaxlib (seen in 0.10.2) spreads a batched LAPACK call over its thread pool and blocks
+until it is done. As many such calls as the pool has threads then wait for one another for ever.
+Taking the matrices one at a time avoids that, and they are too small to gain from threads.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import sequential_vmap
+from jaxtyping import Array, Float
+
+
+@sequential_vmap
+def solve_positive(
+    matrix: Float[Array, "k k"], right: Float[Array, "k ..."]
+) -> Float[Array, "k ..."]:
+    return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix), right)
+
+
+@sequential_vmap
+def principal_axes(
+    covariance: Float[Array, "k k"],
+) -> tuple[Float[Array, " k"], Float[Array, "k k"]]:
+    """Variances, and their directions as columns."""
+    variances, axes = jnp.linalg.eigh(covariance)
+    return jnp.maximum(variances, 0), axes

@@ -1,0 +1,1 @@
+"""Forward models: from coordinates to partial profiles."""

@@ -1,0 +1,1 @@
+"""Hot loops of the forward models, in a portable form and tuned for the CPU."""

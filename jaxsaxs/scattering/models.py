@@ -1,0 +1,144 @@
+"""The forward models `vacuum`, `shell` and `foxs`.
+
+A model says what scatters: one kind of site for each atomic group, and one more for its hydration
+layer. The kernels do the sums.
+"""
+
+import abc
+import math
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from jaxsaxs.arrays import AnyArray
+from jaxsaxs.errors import InputError
+from jaxsaxs.scattering.form_factors import WATER_DENSITY, displaced_factor, group_factor
+from jaxsaxs.scattering.kernels import portable
+from jaxsaxs.scattering.kernels.quadrature import SITE_BLUR
+from jaxsaxs.scattering.layers import ExposedAtoms, Layer, UniformLayer
+from jaxsaxs.scattering.partials import PAIRS, Partials, check_solvent
+from jaxsaxs.structures.composition import Composition
+
+CHECKED_Q_MAX = 0.5  # 1/Å; the models meet their tolerances up to here
+HIGHEST_Q = 1.0
+
+
+class ForwardModel(eqx.Module):
+    """Maps one conformer to its partial profiles at `q`, in 1/Å."""
+
+    composition: Composition
+    q: Float[np.ndarray, " q"]
+    layer: Layer
+    factors: Float[np.ndarray, "kind kind 6 q"]
+    q_max: float = eqx.field(static=True)
+    swelling: float = eqx.field(static=True)
+
+    def __init__(
+        self, composition: Composition, q: ArrayLike, layer: Layer, swelling: float
+    ) -> None:
+        self.composition = composition
+        self.q = np.asarray(q, dtype=float)
+        if self.q.ndim != 1 or not self.q.size or not np.all((self.q >= 0) & (self.q <= HIGHEST_Q)):
+            raise InputError(f"q must be a list of values from 0 to {HIGHEST_Q:g}, in 1/Å.")
+        self.q_max = float(self.q.max())
+        self.layer = layer
+        self.swelling = swelling
+        self.factors = self.pair_factors(self.q)
+
+    @abc.abstractmethod
+    def amplitudes(self, q: Float[np.ndarray, " q"]) -> Float[np.ndarray, "kind 3 q"]:
+        """What each group, and last a unit of layer, adds to A_a, A_e and A_s."""
+
+    def pair_factors(self, q: Float[np.ndarray, " q"]) -> Float[np.ndarray, "kind kind 6 q"]:
+        """What an ordered pair of sites adds to each partial, before sin(qr)/qr."""
+        first, second = (self.amplitudes(q)[:, list(parts)] for parts in zip(*PAIRS, strict=True))
+        products = first[:, None] * second[None]
+        return (products + products.swapaxes(0, 1)) / 2
+
+    def __call__(self, positions: Float[AnyArray, "atom 3"]) -> Partials:
+        """The portable form, for `jit`, `vmap` and `grad`. Positions are in Å."""
+        if positions.shape != (self.composition.n_atoms, 3):
+            raise InputError(
+                f"A model takes one conformer of shape ({self.composition.n_atoms}, 3), not "
+                f"{positions.shape}. Use `jax.vmap(model)` or `compute_profiles` for many."
+            )
+        values = portable.partial_values(
+            positions, self.composition, self.layer, self.factors, self.q, self.q_max
+        )
+        return Partials(values, self.q, self.swelling)
+
+
+class VacuumModel(ForwardModel):
+    """The atoms alone. The solvent parameters have no effect."""
+
+    def __init__(self, composition: Composition, q: ArrayLike) -> None:
+        super().__init__(composition, q, None, 0.0)
+
+    def amplitudes(self, q: Float[np.ndarray, " q"]) -> Float[np.ndarray, "kind 3 q"]:
+        none = np.zeros_like(q)
+        atoms = [(group_factor(group, q), none, none) for group in self.composition.groups]
+        return np.array([*atoms, (none, none, none)])
+
+
+class ShellModel(ForwardModel):
+    """Atoms, displaced solvent, and a uniform hydration layer `thickness` Å thick."""
+
+    def __init__(self, composition: Composition, q: ArrayLike, *, thickness: float = 3.0) -> None:
+        if not 1.5 <= thickness <= 6:
+            raise InputError(f"The layer's thickness must be 1.5 to 6 Å, not {thickness}.")
+        # Enough for a straightened chain. The layer's cross-section grows with its thickness.
+        chains = max(1, len(composition.n_termini))
+        cells = composition.n_atoms + 6 * composition.n_residues + 60 * chains
+        layer = UniformLayer(thickness, math.ceil(cells * max(1, ((thickness + 5) / 8) ** 3)))
+        swelling = (4 * math.pi / 3) ** (2 / 3) * composition.radii.mean() ** 2 / (4 * math.pi)
+        super().__init__(composition, q, layer, float(swelling))
+
+    def amplitudes(self, q: Float[np.ndarray, " q"]) -> Float[np.ndarray, "kind 3 q"]:
+        none = np.zeros_like(q)
+        atoms = [
+            (group_factor(g, q), displaced_factor(g, q), none) for g in self.composition.groups
+        ]
+        return np.array([*atoms, (none, none, np.exp(-SITE_BLUR * q**2))])
+
+
+class FoxsModel(ForwardModel):
+    """The model of FoXS (Schneidman-Duhovny, Hammel and Sali 2010), to compare with its results.
+
+    FoXS's c1 is the radius scale, and its c2 is the contrast over 13.5 e/nm³.
+    """
+
+    def __init__(self, composition: Composition, q: ArrayLike) -> None:
+        atoms = composition.atoms
+        for index in composition.n_termini:  # FoXS knows no free amino terminus
+            atoms[index] = atoms[index]._replace(hydrogens=max(0, atoms[index].hydrogens - 2))
+        composition = Composition(
+            atoms, n_residues=composition.n_residues, n_termini=composition.n_termini
+        )
+        radii = np.asarray(composition.radii)
+        super().__init__(
+            composition, q, ExposedAtoms(radii), float(radii.mean() ** 2 / (4 * math.pi))
+        )
+
+    def amplitudes(self, q: Float[np.ndarray, " q"]) -> Float[np.ndarray, "kind 3 q"]:
+        atoms = [(g.electrons, WATER_DENSITY * g.volume, 0) for g in self.composition.groups]
+        water, contrast_of_unit_c2 = 3.50968, 0.0135  # e, and e/Å³
+        constants = np.array([*atoms, (0, 0, water / contrast_of_unit_c2)])
+        return constants[:, :, None] * np.exp(-0.23 * q**2 / 2)
+
+
+def model_named(name: str, composition: Composition, q: ArrayLike) -> ForwardModel:
+    models = {"shell": ShellModel, "foxs": FoxsModel, "vacuum": VacuumModel}
+    if name not in models:
+        raise InputError(f"There is no model {name!r}. Choose from {', '.join(models)}.")
+    return models[name](composition, q)
+
+
+def check_solvent_applies(
+    model: ForwardModel, radius_scale: float | None, contrast: float | None
+) -> None:
+    """Check the solvent parameters that a user has fixed."""
+    if model.layer is None and (radius_scale, contrast) != (None, None):
+        raise InputError("The vacuum model has no solvent, so no radius scale or contrast.")
+    check_solvent(1.0 if radius_scale is None else radius_scale, contrast or 0.0)

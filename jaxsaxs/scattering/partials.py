@@ -1,0 +1,72 @@
+"""The six partial profiles, which give the intensity at any solvent parameters."""
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from jaxsaxs.arrays import AnyArray, array_module
+from jaxsaxs.errors import InputError
+
+# The three amplitudes, and the pairs of them that make the six partials.
+ATOMS, DISPLACED, LAYER = range(3)
+PAIRS = (
+    (ATOMS, ATOMS),
+    (DISPLACED, DISPLACED),
+    (LAYER, LAYER),
+    (ATOMS, DISPLACED),
+    (ATOMS, LAYER),
+    (DISPLACED, LAYER),
+)
+
+# The consensus of Pesce and Lindorff-Larsen (2021).
+CONSENSUS_RADIUS_SCALE = 1.025
+CONSENSUS_CONTRAST = 3.34  # e/nm³
+
+_NM3_PER_CUBIC_ANGSTROM = 1e-3
+
+
+def check_solvent(radius_scale: ArrayLike, contrast: ArrayLike) -> None:
+    """Refuse values far outside physics, which are most likely in another unit."""
+    if not np.all(np.abs(np.asarray(radius_scale) - 1) <= 0.3):
+        raise InputError(
+            "The radius scale must be from 0.7 to 1.3. It is the ratio r0/r_m, not a radius in Å."
+        )
+    if not np.all(np.abs(contrast) <= 334):
+        raise InputError("The contrast must be from -334 to 334 e/nm³, the density of water.")
+
+
+class Partials(eqx.Module):
+    """Partial profiles of one conformer or of many, in the order aa, ee, ss, ae, as, es.
+
+    The amplitude is A_a − G A_e + δρ A_s: atoms, displaced solvent and hydration layer.
+    G = c³ exp(−(c² − 1) `swelling` q²) for the radius scale c, and δρ is in e/Å³.
+    """
+
+    values: Float[AnyArray, "*conformer 6 q"]
+    q: Float[AnyArray, "*#conformer q"]
+    swelling: float = eqx.field(static=True)  # Å²
+
+    def intensity(
+        self,
+        radius_scale: float | Float[AnyArray, ""] = 1.0,
+        contrast: float | Float[AnyArray, ""] = 0.0,
+    ) -> Float[AnyArray, "*conformer q"]:
+        """Intensity in electrons², for a layer contrast in e/nm³."""
+        constant, linear, quadratic = self.contrast_polynomial(radius_scale)
+        return constant + contrast * (linear + contrast * quadratic)
+
+    def contrast_polynomial(
+        self, radius_scale: float | Float[AnyArray, ""]
+    ) -> tuple[Float[AnyArray, "*conformer q"], ...]:
+        """The intensity's coefficients of 1, contrast and contrast², for a contrast in e/nm³."""
+        xp = array_module(self, radius_scale)
+        # The terms nearly cancel, so they are combined in the widest float there is.
+        values, q, c = (xp.asarray(x, dtype=float) for x in (self.values, self.q, radius_scale))
+        aa, ee, ss, ae, as_, es = xp.moveaxis(values, -2, 0)
+        g = c**3 * xp.exp(-(c**2 - 1) * self.swelling * q**2)
+        return (
+            aa + g * (g * ee - 2 * ae),
+            2 * _NM3_PER_CUBIC_ANGSTROM * (as_ - g * es),
+            _NM3_PER_CUBIC_ANGSTROM**2 * ss,
+        )

@@ -1,0 +1,118 @@
+"""Partial profiles of a whole ensemble, streamed through the tuned kernel on all cores."""
+
+import functools
+import math
+from collections.abc import Iterable
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from jaxsaxs.errors import InputError
+from jaxsaxs.parallel import Progress, map_on_cores, no_progress
+from jaxsaxs.scattering.kernels.cpu import CpuKernel
+from jaxsaxs.scattering.kernels.quadrature import MAX_EXTENT, layer_reach
+from jaxsaxs.scattering.layers import UniformLayer
+from jaxsaxs.scattering.models import ForwardModel
+from jaxsaxs.scattering.nodes import interpolation_matrix, profile_nodes
+from jaxsaxs.scattering.partials import Partials
+from jaxsaxs.structures.composition import radius_of_gyration
+from jaxsaxs.structures.ensemble import Ensemble, conformers_at_once
+
+# The kernel's tables are made for extents on a ladder with this ratio between its rungs.
+_RUNG = 1.15
+
+
+class Profiles(eqx.Module):
+    """What is needed of an ensemble's coordinates: partial profiles, and each conformer's Rg."""
+
+    at_nodes: Partials
+    rg: Float[np.ndarray, " conformer"]
+
+    def interpolation(self, q: ArrayLike) -> Float[np.ndarray, "node q"]:
+        nodes, q = np.asarray(self.at_nodes.q), np.asarray(q, dtype=float)
+        if not np.all((q >= 0) & (q <= nodes[-1])):
+            raise InputError(f"The profiles hold for q from 0 to {nodes[-1]:g} 1/Å only.")
+        return interpolation_matrix(nodes, q)
+
+    def partials(self, q: ArrayLike) -> Partials:
+        values = self.at_nodes.values @ self.interpolation(q)
+        return Partials(values, np.asarray(q, dtype=float), self.at_nodes.swelling)
+
+    def intensity(
+        self, q: ArrayLike, *, radius_scale: float = 1.0, contrast: float = 0.0
+    ) -> Float[np.ndarray, "conformer q"]:
+        """Intensity in electrons², for a layer contrast in e/nm³."""
+        return np.asarray(self.at_nodes.intensity(radius_scale, contrast)) @ self.interpolation(q)
+
+
+def compute_profiles(
+    model: ForwardModel,
+    conformers: Ensemble | Float[np.ndarray, "conformer atom 3"],
+    *,
+    progress: Progress = no_progress,
+) -> Profiles:
+    """Profiles for any q up to the model's highest. Fast, but not differentiable."""
+    chunks: Iterable[np.ndarray]
+    if isinstance(conformers, Ensemble):
+        total, chunks = conformers.n_conformers, conformers.chunks()
+    else:
+        total, at_once = len(conformers), conformers_at_once(model.composition.n_atoms)
+        chunks = (conformers[start : start + at_once] for start in range(0, total, at_once))
+    if not total:
+        raise InputError("There are no conformers.")
+
+    @functools.cache
+    def kernel_for(extent: float) -> CpuKernel:
+        return CpuKernel(model, profile_nodes(model.q_max, extent), extent)
+
+    def compute(chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        positions, extent = _centre(chunk, model)
+        kernel = kernel_for(extent)
+        return (
+            kernel.q,
+            kernel(positions),
+            np.asarray(radius_of_gyration(positions, model.composition)),
+        )
+
+    pieces, done = [], 0
+    progress("Profiles", 0, total)
+    for piece in map_on_cores(compute, chunks):
+        pieces.append(piece)
+        progress("Profiles", done := done + len(piece[1]), total)
+
+    nodes = max((piece[0] for piece in pieces), key=len)
+    to_common = {len(own): own for own, _, _ in pieces}
+    to_common = {count: interpolation_matrix(own, nodes) for count, own in to_common.items()}
+    values, rg = np.empty((total, 6, len(nodes))), np.empty(total)
+    while pieces:  # each piece is freed as it is copied
+        own, piece_values, piece_rg = pieces.pop()
+        rows = slice(done - len(piece_rg), done)
+        values[rows], rg[rows], done = piece_values @ to_common[len(own)], piece_rg, rows.start
+    return Profiles(Partials(values, nodes, model.swelling), rg)
+
+
+def _centre(chunk: np.ndarray, model: ForwardModel) -> tuple[np.ndarray, float]:
+    """Centred conformers, and a bound on the distance between any two of their sites.
+
+    The kernel checks no index, so whatever could take it out of its tables is refused here.
+    """
+    n_atoms = model.composition.n_atoms
+    if np.shape(chunk)[1:] != (n_atoms, 3):
+        raise InputError(
+            f"The model needs conformers of shape ({n_atoms}, 3), not {chunk.shape[1:]}."
+        )
+    chunk = np.asarray(chunk)
+    centres = np.full(n_atoms, 1 / n_atoms) @ chunk
+    positions = np.ascontiguousarray(chunk - centres[:, None], dtype=np.float32)
+    if not np.isfinite(positions).all():
+        raise InputError("Some coordinates are NaN or infinite. Remove those conformers.")
+    radius = math.sqrt(np.einsum("cax,cax->ca", positions, positions).max())
+    if radius > MAX_EXTENT / 2:
+        raise InputError(
+            f"An atom is {radius:.0f} Å from its conformer's centre, and the limit is "
+            f"{MAX_EXTENT / 2:.0f} Å."
+        )
+    reach = layer_reach(model.layer.thickness) if isinstance(model.layer, UniformLayer) else 1.0
+    return positions, _RUNG ** math.ceil(math.log(2 * (radius + reach), _RUNG))

@@ -1,0 +1,1 @@
+"""Reading ensembles, and what they are made of."""
