@@ -1,7 +1,6 @@
 """The commands. JAX is imported inside them, so that help and usage errors come at once."""
 
-import io
-import sys
+import gc
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import jaxsaxs as jx
-from jaxsaxs.cli.terminal import command, shown_progress, warn
+from jaxsaxs.cli.terminal import command, keep_stdout_for_python, shown_progress, warn
 from jaxsaxs.report.staging import check_destination
 
 app = typer.Typer(
@@ -142,6 +141,8 @@ def profile(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a log's encoding may lack χ
-    app()
+    keep_stdout_for_python()
+    try:
+        app()
+    finally:
+        gc.freeze()  # spares one more search for garbage on the way out

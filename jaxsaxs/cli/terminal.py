@@ -1,6 +1,7 @@
 """What every command shares: progress, messages, exit statuses and the compilation cache."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -21,6 +22,14 @@ if TYPE_CHECKING:
 _SECONDS_BETWEEN_LINES = 10
 
 
+def keep_stdout_for_python() -> None:
+    """Silence what C libraries print there, as mdtraj's DCD reader does for every file."""
+    own = os.dup(sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    # A log's encoding may lack χ.
+    sys.stdout = os.fdopen(own, "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+
+
 @contextlib.contextmanager
 def command() -> Iterator[None]:
     """Around a command's body, and before it imports JAX."""
@@ -29,6 +38,8 @@ def command() -> Iterator[None]:
         cache.mkdir(parents=True, exist_ok=True)
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    # Imports make a million lasting objects, and by default are searched for garbage many times.
+    gc.set_threshold(200_000)
     # A scheduler's kill then cleans up as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

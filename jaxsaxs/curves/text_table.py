@@ -50,8 +50,7 @@ def read_table(path: Path) -> Table:
     width = np.bincount([len(row) for row in rows.values()]).argmax()
     numbers = [number for number, row in rows.items() if len(row) == width]
     for number, text in content.items():
-        # A damaged first or last row must not pass for a title or a footer.
-        is_edge = number in (numbers[0] - 1, numbers[-1] + 1) and _starts_with_decimal(text)
+        is_edge = number in (numbers[0] - 1, numbers[-1] + 1) and _resembles_row(text, width)
         if (numbers[0] < number < numbers[-1] or is_edge) and len(rows.get(number, ())) != width:
             raise InputError(
                 f"{path}, line {number}: {text.strip()[:60]!r} is not a row of {width} numbers "
@@ -73,5 +72,9 @@ def _numeric_rows(content: dict[int, str], decimal_comma: bool) -> dict[int, lis
     return rows
 
 
-def _starts_with_decimal(text: str) -> bool:
-    return bool(re.match(r"\s*[+-]?\d*[.,]\d+(?:[eEdD][+-]?\d+)?(?:[\s,;]+[-+\d.]|\s*$)", text))
+def _resembles_row(text: str, width: int) -> bool:
+    """Whether a line is more like a damaged row than like a title or a footer."""
+    decimal = r"[+-]?\d*[.,]\d+(?:[eEdD][+-]?\d+)?"
+    count = len(re.findall(decimal, text))
+    starts = re.match(rf"\s*{decimal}(?P<alone>[\s,;]*$)?", text)
+    return bool(starts and (starts["alone"] is not None or 2 <= count <= width))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
@@ -157,6 +156,8 @@ def _solve_row(
 ) -> Weights:
     def solve_cell(cell: tuple[Array, Array]) -> Weights:
         power, factor = cell
-        return target.solve(jnp.sum(power[:, None, None] * terms, axis=0) * factor[None])
+        # Written out, since XLA's reduction over a leading axis costs more than the whole solve.
+        profiles = power[0] * terms[0] + power[1] * terms[1] + power[2] * terms[2]
+        return target.solve(profiles * factor[None])
 
     return jax.lax.map(solve_cell, (powers, factors), batch_size=at_once)

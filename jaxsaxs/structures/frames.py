@@ -51,7 +51,16 @@ def count_frames(path: Path) -> int:
     if is_structure(path):
         return sum(1 for _ in _models(path))
     with _named_errors(path), mdtraj.open(str(path)) as file:
-        return len(file)
+        count = len(file)
+    if path.suffix.lower() == ".dcd" and (announced := _dcd_frames_announced(path)) > count:
+        raise InputError(f"{path}: cut short, with {count} frames of the {announced} announced.")
+    return count
+
+
+def _dcd_frames_announced(path: Path) -> int:
+    """mdtraj reads a truncated DCD file as if it were whole."""
+    header = np.fromfile(path, "<i4", count=3)
+    return int(header[2] if header[0] == 84 else header.byteswap()[2])
 
 
 def read_frames(path: Path, topology: AtomTable, at_once: int) -> Iterator[Frames]:

@@ -48,7 +48,8 @@ class _FixedColumns:
     def __init__(self, lines: list[str], width: int) -> None:
         if len(shortest := min(lines, key=len).rstrip("\n")) < width:
             raise ValueError(f"this line ends before its coordinates do: {shortest!r}")
-        self._characters = np.array(lines, dtype=f"S{width}").view(np.uint8).reshape(-1, width)
+        encoded = [line.encode("ascii", "replace") for line in lines]
+        self._characters = np.array(encoded, dtype=f"S{width}").view(np.uint8).reshape(-1, width)
 
     def cut(self, start: int, width: int, count: int = 1) -> np.ndarray:
         columns = self._characters[:, start : start + count * width]

@@ -1,0 +1,59 @@
+"""Other programs, each doing the same work on the same cores."""
+
+import os
+import shutil
+import subprocess
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import mdtraj
+import numpy as np
+from workloads import coil_paths, seconds
+
+import jaxsaxs as jx
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def _frames(protein: str, count: int) -> mdtraj.Trajectory:
+    trajectory, top = coil_paths(protein)
+    return mdtraj.load(trajectory, top=top)[:count]
+
+
+def foxs_seconds(protein: str, count: int, scratch: Path) -> float:
+    """Time per conformer for partial profiles, with one process on each core."""
+    if not (foxs := shutil.which("foxs")):
+        raise SystemExit("foxs is not on the PATH. It comes with conda-forge's imp.")
+    frames, names = _frames(protein, count), [f"{protein}{core}.pdb" for core in range(CORES)]
+    for core, name in enumerate(names):
+        frames[core::CORES].save(str(scratch / name))
+
+    def run(name: str) -> None:
+        subprocess.run([foxs, "-m", "2", "-p", name], cwd=scratch, check=True, capture_output=True)
+
+    with ThreadPoolExecutor(CORES) as pool:
+        return seconds(lambda: list(pool.map(run, names))) / count
+
+
+def pyausaxs_seconds(protein: str, count: int, scratch: Path) -> float:
+    """Time per conformer to hydrate it and take the Debye sum. Reading it is not counted."""
+    import pyausaxs
+
+    pyausaxs.settings.general(verbose=False, threads=CORES)
+    total = 0.0
+    for frame in _frames(protein, count):
+        frame.save(path := str(scratch / "frame.pdb"))
+        molecule = pyausaxs.create_molecule(path)
+        total += seconds(molecule.hydrate) + seconds(molecule.debye)
+    return total / count
+
+
+def soursop_seconds(intensity: np.ndarray, curve: jx.Curve, theta: float) -> float:
+    """Time for twenty rounds of iBME in one cell."""
+    from soursop.ssbme import ExperimentalObservable, iBME
+
+    points = zip(curve.intensity, curve.sigma, strict=True)
+    problem = iBME([ExperimentalObservable(*point) for point in points], intensity)
+    with warnings.catch_warnings(action="ignore"):  # that twenty rounds did not converge
+        return seconds(lambda: problem.fit(theta, ftol=0, max_ibme_iterations=20, verbose=False))

@@ -1,0 +1,84 @@
+"""Speed and memory against the targets. Name some of the benchmarks, or none to run them all."""
+
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import peers
+from workloads import curve_path, repeated, report, run_refine, seconds
+
+import jaxsaxs as jx
+
+
+def profiles(config: dict[str, Any], scratch: Path) -> None:
+    repeats = config.pop("repeats")
+    for protein, counts in config.items():
+        ensemble = repeated(protein, counts["jaxsaxs"])
+        model = jx.ShellModel(ensemble.composition, [0.5])
+        jx.compute_profiles(model, next(ensemble.chunks()))  # loads the compiled kernel
+        times: dict[str, list[float]] = {"jaxsaxs": [], "foxs": [], "pyausaxs": []}
+        for _ in range(repeats):  # in turns, so that a busy spell hits all three
+            total = seconds(lambda model=model, pool=ensemble: jx.compute_profiles(model, pool))
+            times["jaxsaxs"].append(total / ensemble.n_conformers)
+            times["foxs"].append(peers.foxs_seconds(protein, counts["foxs"], scratch))
+            times["pyausaxs"].append(peers.pyausaxs_seconds(protein, counts["pyausaxs"], scratch))
+        ours = median(times.pop("jaxsaxs"))
+        for peer, theirs in ((peer, median(values)) for peer, values in times.items()):
+            measured = f"{1e3 * ours:.3g} ms against {1e3 * theirs:.3g} ms: {theirs / ours:.1f}×"
+            target = counts[f"{peer}_target"]
+            report(f"{protein} profile, {peer}", measured, f"{target}×", theirs / ours >= target)
+
+
+def scan(config: dict[str, Any], scratch: Path) -> None:
+    ensemble, theta = repeated(config["protein"], config["conformers"]), config["theta"]
+    curve = jx.read_curve(curve_path(config["protein"]), expected_rg=ensemble.rough_rg())
+    computed = jx.compute_profiles(jx.ShellModel(ensemble.composition, curve.q), ensemble)
+    first, again = (seconds(lambda: jx.scan_solvent(computed, curve, theta=theta)) for _ in "12")
+    theirs = peers.soursop_seconds(computed.intensity(curve.q, contrast=3.34), curve, theta)
+    measured = (
+        f"{first:.1f} s ({again:.1f} s once compiled) against {theirs:.0f} s: {theirs / first:.0f}×"
+    )
+    target = config["soursop_target"]
+    report("330 cells, against soursop's one", measured, f"{target}×", theirs / first >= target)
+
+
+def startup(config: dict[str, Any], scratch: Path) -> None:
+    """The command's time, less that of the same work in a process that has done it before."""
+    protein = config["protein"]
+    ensemble = repeated(protein, 2000)
+
+    def work() -> None:
+        pool = repeated(protein, 2000)
+        curve = jx.read_curve(curve_path(protein), expected_rg=pool.rough_rg())
+        result = jx.refine(curve, pool, theta=80, select="gamma")
+        jx.write_result(result, scratch / "warm", overwrite=True)
+
+    turns = [
+        (run_refine(protein, ensemble, scratch / "out")[0], seconds(work))
+        for _ in range(config["repeats"] + 1)
+    ]
+    whole, warm = map(median, zip(*turns[1:], strict=True))
+    measured = f"{whole - warm:.1f} s of {whole:.1f} s"
+    report("Start-up", measured, "5 s, or a third", whole - warm < max(5, whole / 3))
+
+
+def growth(config: dict[str, Any], scratch: Path) -> None:
+    protein, (few, many) = config["protein"], config["conformers"]
+    (short, _), (long, memory) = (
+        run_refine(protein, repeated(protein, count), scratch / "out") for count in (few, many)
+    )
+    measured = f"{short:.0f} s and {long:.0f} s: {long / short:.1f}×"
+    report(f"{few:,} and {many:,} {protein} conformers", measured, "11×", long / short <= 11)
+    report(f"Peak memory at {many:,}", f"{memory:.2f} GB", "3 GB", memory < 3)
+
+
+if __name__ == "__main__":
+    benchmarks = {work.__name__: work for work in (profiles, scan, startup, growth)}
+    settings = tomllib.loads(Path(__file__).with_name("config.toml").read_text())
+    print(f"| On {peers.CORES} cores | Measured | Target | |\n|---|---|---|---|")
+    for name in sys.argv[1:] or benchmarks:
+        with tempfile.TemporaryDirectory() as folder:
+            benchmarks[name](settings[name], Path(folder))

@@ -1,0 +1,52 @@
+"""Inputs of any size, made by repeating the reference ensembles, and ways to time work on them."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jaxsaxs as jx
+
+DATA = Path(os.environ.get("JAXSAXS_DATA", Path(__file__).parents[3] / "shared/data")).resolve()
+
+
+def curve_path(protein: str) -> Path:
+    return DATA / f"curves/{protein}.dat"
+
+
+def coil_paths(protein: str) -> tuple[Path, Path]:
+    return DATA / f"ensembles/coil/{protein}.xtc", DATA / f"ensembles/coil/{protein}_top.pdb"
+
+
+def repeated(protein: str, conformers: int) -> jx.Ensemble:
+    """The coil pool, as many times over as gives this many conformers."""
+    trajectory, top = coil_paths(protein)
+    copies = conformers // jx.read_ensemble(trajectory, top=top).n_conformers
+    return jx.read_ensemble(copies * [trajectory], top=top)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def run_refine(protein: str, ensemble: jx.Ensemble, out: Path) -> tuple[float, float]:
+    """The wall time in seconds and the peak memory in GB of the command, in a new process."""
+    arguments = [curve_path(protein), *ensemble.sources, "--top", ensemble.topology_source]
+    options = ["--theta", "80", "--select", "gamma", "--out", out, "--overwrite"]
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "jaxsaxs", "refine", *map(str, arguments + options)],
+        stdout=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"refine failed on {protein}")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def report(name: str, measured: str, target: str, met: bool) -> None:
+    print(f"| {name} | {measured} | {target} | {'met' if met else 'MISSED'} |", flush=True)

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import pytest
+
+import jaxsaxs as jx
+from jaxsaxs.report.staging import staged
+
+NAMES = ["weights.csv", "result.json"]
+
+
+def write(folder, text, *, overwrite=False):
+    with staged(folder, NAMES, overwrite=overwrite) as scratch:
+        for name in NAMES:
+            (scratch / name).write_text(text)
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.is_dir() or p.read_text() for p in folder.rglob("*")}
+
+
+def test_an_earlier_result_is_replaced_only_on_request_and_other_files_stay(tmp_path):
+    write(out := tmp_path / "a/b", "first")
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(jx.InputError, match="--overwrite"):
+        write(out, "second")
+    assert contents(out)["result.json"] == "first"
+    write(out, "second", overwrite=True)
+    assert contents(out) == {"weights.csv": "second", "result.json": "second", "notes.txt": "mine"}
+
+
+def test_an_interrupt_while_writing_leaves_nothing(tmp_path):
+    def interrupted():
+        with staged(tmp_path / "out", NAMES, overwrite=False) as scratch:
+            (scratch / NAMES[0]).write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert contents(tmp_path) == {}
+
+
+@pytest.mark.parametrize("move", range(4))
+def test_an_interrupt_while_replacing_keeps_the_earlier_result(tmp_path, monkeypatch, move):
+    write(tmp_path, "first")
+    before, rename, calls = contents(tmp_path), Path.rename, iter(range(100))
+
+    def rename_or_interrupt(source, destination):
+        rename(source, destination)
+        if next(calls) == move:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "rename", rename_or_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path, "second", overwrite=True)
+    assert contents(tmp_path) == before
