@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: test lint
+.PHONY: demo test lint
+
+demo: $(BIN)/pytest
+	$(BIN)/jaxsaxs demo --out demo --overwrite
 
 test: $(BIN)/pytest
 	$(BIN)/pytest

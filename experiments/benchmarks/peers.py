@@ -9,9 +9,9 @@ from pathlib import Path
 
 import mdtraj
 import numpy as np
-from workloads import coil_paths, seconds
 
 import jaxsaxs as jx
+from experiments.benchmarks.workloads import coil_paths, seconds
 
 CORES = len(os.sched_getaffinity(0))
 

@@ -1,16 +1,17 @@
 """Speed and memory against the targets. Name some of the benchmarks, or none to run them all."""
 
+import functools
 import sys
 import tempfile
-import tomllib
+import time
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import peers
-from workloads import curve_path, repeated, report, run_refine, seconds
-
 import jaxsaxs as jx
+from experiments.benchmarks import peers
+from experiments.benchmarks.workloads import curve_path, repeated, report, run_refine, seconds
+from experiments.reference_data import DATA, config_of
 
 
 def profiles(config: dict[str, Any], scratch: Path) -> None:
@@ -65,6 +66,23 @@ def startup(config: dict[str, Any], scratch: Path) -> None:
     report("Start-up", measured, "5 s, or a third", whole - warm < max(5, whole / 3))
 
 
+def generator(config: dict[str, Any], scratch: Path) -> None:
+    """Making and writing a pool, against reading it and computing its profiles."""
+    jx.compute_profiles(
+        jx.ShellModel((warm := jx.sample("GSGS", scratch, conformers=1)).composition, [0.5]), warm
+    )
+    for protein, count in config.items():
+        sequence = jx.read_sequence(DATA / f"curves/{protein}.fasta")
+        start = time.perf_counter()
+        pool = jx.sample(sequence, scratch / protein, conformers=count)
+        made = time.perf_counter() - start
+        theirs = seconds(
+            functools.partial(jx.compute_profiles, jx.ShellModel(pool.composition, [0.5]), pool)
+        )
+        measured = f"{1e3 * made / count:.3g} ms against {1e3 * theirs / count:.3g} ms"
+        report(f"{protein} conformer, against its profile", measured, "no longer", made <= theirs)
+
+
 def growth(config: dict[str, Any], scratch: Path) -> None:
     protein, (few, many) = config["protein"], config["conformers"]
     (short, _), (long, memory) = (
@@ -76,8 +94,8 @@ def growth(config: dict[str, Any], scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    benchmarks = {work.__name__: work for work in (profiles, scan, startup, growth)}
-    settings = tomllib.loads(Path(__file__).with_name("config.toml").read_text())
+    benchmarks = {work.__name__: work for work in (profiles, scan, startup, generator, growth)}
+    settings = config_of(__file__)
     print(f"| On {peers.CORES} cores | Measured | Target | |\n|---|---|---|---|")
     for name in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as folder:

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jaxsaxs as jx
-
-DATA = Path(os.environ.get("JAXSAXS_DATA", Path(__file__).parents[3] / "shared/data")).resolve()
+from experiments.reference_data import DATA
 
 
 def curve_path(protein: str) -> Path:

@@ -1,6 +1,10 @@
 """The few lines that a command prints of its result."""
 
+import numpy as np
+
+from jaxsaxs.structures.composition import radius_of_gyration
 from jaxsaxs.structures.ensemble import Ensemble
+from jaxsaxs.workflows.demo import Demo
 from jaxsaxs.workflows.profile import Intensities
 from jaxsaxs.workflows.refinement import Refinement
 
@@ -33,7 +37,8 @@ def refinement_summary(result: Refinement) -> str:
         points += f" (the file is in {_UNITS[origin.q_unit]}, {_BASES[origin.q_unit_basis]})"
     model = _model_line(result.settings["model"], result.radius_scale, result.contrast)
     if scan.rg.size > 1:
-        model += f" (lowest γ; {scan.fits.converged.sum()} of {scan.rg.size} cells converged)"
+        rule = "lowest γ" if result.settings["select"] == "gamma" else "highest evidence"
+        model += f" ({rule}; {scan.fits.converged.sum()} of {scan.rg.size} cells converged)"
     return _table(
         {
             "Curve": points,
@@ -44,6 +49,28 @@ def refinement_summary(result: Refinement) -> str:
             "Rg": f"{result.rg_prior:.1f} → {result.rg:.1f} Å",
         }
     )
+
+
+def pool_summary(pool: Ensemble) -> str:
+    rg = np.concatenate([radius_of_gyration(chunk, pool.composition) for chunk in pool.chunks()])
+    sizes = f"{rg.mean():.1f} Å on average, from {rg.min():.1f} to {rg.max():.1f}"
+    return _table({"Ensemble": _ensemble_line(pool), "Rg": sizes})
+
+
+def demo_summary(demo: Demo) -> str:
+    result, truth = demo.result, demo.true_solvent
+    rows = [
+        ("", "Truth", "Prior", "Refined"),
+        ("Mean Rg, Å", f"{demo.true_rg:.1f}", f"{result.rg_prior:.1f}", f"{result.rg:.1f}"),
+        ("χ²", "about 1", f"{result.chi2_prior:.2f}", f"{result.chi2:.2f}"),
+        ("Radius scale", f"{truth.radius_scale:g}", "", f"{result.radius_scale:g}"),
+        ("Contrast, e/nm³", f"{truth.contrast:g}", "", f"{result.contrast:g}"),
+    ]
+    return (
+        "A synthetic curve was made from a compact ensemble of a made-up protein.\n"
+        f"A separate pool of {result.ensemble.n_conformers} conformers was refined against it "
+        f"(θ = {result.theta:.3g}, φ_eff = {result.phi_eff:.2f}).\n\n"
+    ) + "".join("{:<16}{:>9}{:>9}{:>9}\n".format(*row) for row in rows)
 
 
 def intensities_summary(result: Intensities) -> str:

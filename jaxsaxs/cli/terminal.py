@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import platformdirs
@@ -59,9 +60,12 @@ def _failure(message: str, status: int) -> typer.Exit:
     return typer.Exit(status)
 
 
-def warn(warnings: Iterable[str]) -> None:
+def report(summary: str, warnings: Iterable[str], written: Path | None) -> None:
+    typer.echo(summary)
     for warning in warnings:
         typer.echo(f"Note: {warning}")
+    if written:
+        typer.echo(f"Wrote {written}")
 
 
 @contextlib.contextmanager

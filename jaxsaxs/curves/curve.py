@@ -27,6 +27,7 @@ class Curve(eqx.Module):
     intensity: Float[AnyArray, " q"]
     sigma: Float[AnyArray, " q"]
     origin: CurveOrigin | None
+    synthetic: bool = eqx.field(static=True)  # so that outputs say so
 
     def __init__(
         self,
@@ -34,10 +35,12 @@ class Curve(eqx.Module):
         intensity: ArrayLike,
         sigma: ArrayLike,
         origin: CurveOrigin | None = None,
+        *,
+        synthetic: bool = False,
     ) -> None:
         xp = array_module(q, intensity, sigma)
         self.q, self.intensity, self.sigma = (xp.asarray(x, float) for x in (q, intensity, sigma))
-        self.origin = origin
+        self.origin, self.synthetic = origin, synthetic
         if self.q.ndim != 1 or not self.q.shape == self.intensity.shape == self.sigma.shape:
             raise InputError("A curve needs q, intensity and sigma as lists of the same length.")
         if not is_traced(q, intensity, sigma) and not (
@@ -49,4 +52,10 @@ class Curve(eqx.Module):
         """The points in a range of q, ends included."""
         # A limit typed as it stands in a file must not miss its point by a rounding error.
         kept = (self.q >= q_min * (1 - 1e-9)) & (self.q <= q_max * (1 + 1e-9))
-        return Curve(self.q[kept], self.intensity[kept], self.sigma[kept], self.origin)
+        return Curve(
+            self.q[kept],
+            self.intensity[kept],
+            self.sigma[kept],
+            self.origin,
+            synthetic=self.synthetic,
+        )

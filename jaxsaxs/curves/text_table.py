@@ -47,7 +47,7 @@ def read_table(path: Path) -> Table:
     if not rows:
         raise InputError(f"{path}: the file holds no rows of numbers.")
 
-    width = np.bincount([len(row) for row in rows.values()]).argmax()
+    width = int(np.bincount([len(row) for row in rows.values()]).argmax())
     numbers = [number for number, row in rows.items() if len(row) == width]
     for number, text in content.items():
         is_edge = number in (numbers[0] - 1, numbers[-1] + 1) and _resembles_row(text, width)

@@ -21,7 +21,14 @@ def plot_fit(result: Refinement) -> Figure:
     top.vlines(
         curve.q, curve.intensity - curve.sigma, curve.intensity + curve.sigma, color="0.87", lw=0.6
     )
-    top.plot(curve.q, curve.intensity, ".", color=_DATA, ms=2.5, label="Data")
+    top.plot(
+        curve.q,
+        curve.intensity,
+        ".",
+        color=_DATA,
+        ms=2.5,
+        label="Synthetic data" if curve.synthetic else "Data",
+    )
     for name, colour, style, one in (
         ("Prior", _PRIOR, "--", fit.prior),
         ("Refined", _REFINED, "-", fit.refined),

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -11,30 +12,60 @@ from typing import Any
 
 import numpy as np
 
+from jaxsaxs.errors import InputError
 from jaxsaxs.report.figures import plot_fit
-from jaxsaxs.report.staging import staged
+from jaxsaxs.staging import staged
 from jaxsaxs.workflows.profile import Intensities
 from jaxsaxs.workflows.refinement import Refinement
+from jaxsaxs.workflows.sample import CONFIG, POOL_FILES, TOPOLOGY, TRAJECTORY
 
 FORMAT_VERSION = 1
-RESULT_FILES = ("weights.csv", "grid.csv", "fit.dat", "fit.png", "result.json")
+_RESULT_FILES = ("weights.csv", "grid.csv", "fit.dat", "fit.png", "result.json")
 _PACKAGES = ("jaxsaxs", "jax", "jaxlib", "optax", "equinox", "numpy", "numba", "mdtraj")
 
 
+def result_files(*, keep_pool: bool, config: bool) -> tuple[str, ...]:
+    return (*(POOL_FILES if keep_pool else ()), *([CONFIG] if config else []), *_RESULT_FILES)
+
+
 def write_result(
-    result: Refinement, folder: str | os.PathLike[str], *, overwrite: bool = False
+    result: Refinement,
+    folder: str | os.PathLike[str],
+    *,
+    keep_pool: bool = False,
+    config: str | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """Write `result.json`, `weights.csv`, `grid.csv`, `fit.dat` and `fit.png`, all or none."""
-    with staged(Path(folder), RESULT_FILES, overwrite=overwrite) as scratch:
-        _write_weights(result, scratch / "weights.csv")
+    """Write `result.json`, `weights.csv`, `grid.csv`, `fit.dat` and `fit.png`, all or none.
+
+    `keep_pool` copies a pool made by `sample` into the folder, and the weights then refer to that
+    copy. The text of `config` is kept too.
+    """
+    folder, pool = Path(folder), result.ensemble
+    if keep_pool and not pool.generation:
+        raise InputError("Only a pool made by `sample` can be kept with the result.")
+    copies = {pool.sources[0]: TRAJECTORY, pool.topology_source: TOPOLOGY} if keep_pool else {}
+    moved = {source: folder / name for source, name in copies.items()}
+    names = result_files(keep_pool=keep_pool, config=bool(config))
+    with staged(folder, names, overwrite=overwrite) as scratch:
+        for source, name in copies.items():
+            shutil.copyfile(source, scratch / name)
+        if config:
+            (scratch / CONFIG).write_text(config, encoding="utf-8")
+        _write_weights(result, moved, scratch / "weights.csv")
         _write_grid(result, scratch / "grid.csv")
         curve = result.curve
         columns = np.column_stack(
             [curve.q, curve.intensity, curve.sigma, result.fit.refined.intensity]
         )
-        np.savetxt(scratch / "fit.dat", columns, fmt="%.10e", header="q(1/A) I sigma fit")
+        np.savetxt(
+            scratch / "fit.dat",
+            columns,
+            fmt="%.10e",
+            header="synthetic data\n" * curve.synthetic + "q(1/A) I sigma fit",
+        )
         plot_fit(result).savefig(scratch / "fit.png", dpi=150)
-        text = json.dumps(_summary(result), indent=2, allow_nan=False, default=float)
+        text = json.dumps(_summary(result, moved), indent=2, allow_nan=False, default=float)
         (scratch / "result.json").write_text(text + "\n", encoding="utf-8")
 
 
@@ -75,12 +106,15 @@ def _as_text(path: Path) -> str:
     return f"./{text}" if text[0] in "=+-@" or text[0].isspace() else text
 
 
-def _write_weights(result: Refinement, path: Path) -> None:
-    rows = zip(result.ensemble.origins(), result.weights, result.conformer_rg, strict=True)
+def _write_weights(result: Refinement, moved: dict[Path, Path], path: Path) -> None:
+    rows = zip(result.ensemble.origins(), result.weights, result.profiles.rg, strict=True)
     _write_csv(
         path,
         ("source", "frame", "weight", "rg"),
-        ((_as_text(source), frame, float(w), f"{rg:.3f}") for (source, frame), w, rg in rows),
+        (
+            (_as_text(moved.get(source, source)), frame, float(w), f"{rg:.3f}")
+            for (source, frame), w, rg in rows
+        ),
     )
 
 
@@ -105,16 +139,18 @@ def _write_grid(result: Refinement, path: Path) -> None:
     _write_csv(path, list(columns), rows)
 
 
-def _describe_file(path: Path) -> dict[str, str]:
+def _describe_file(path: Path, moved: dict[Path, Path]) -> dict[str, str]:
     with path.open("rb") as stream:
-        return {"path": str(path), "sha256": hashlib.file_digest(stream, "sha256").hexdigest()}
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    return {"path": str(moved.get(path, path)), "sha256": digest}
 
 
-def _summary(result: Refinement) -> dict[str, Any]:
+def _summary(result: Refinement, moved: dict[Path, Path]) -> dict[str, Any]:
     fit, ensemble, origin = result.fit, result.ensemble, result.curve.origin
     return {
         "format_version": FORMAT_VERSION,
         "converged": result.converged,
+        "synthetic": result.curve.synthetic,
         "n_points": len(result.curve.q),
         "n_conformers": ensemble.n_conformers,
         "chi2_prior": result.chi2_prior,
@@ -127,6 +163,9 @@ def _summary(result: Refinement) -> dict[str, Any]:
         "offset": fit.offset,
         "radius_scale": result.radius_scale,
         "contrast": result.contrast,
+        "solvent_determined": result.solvent_determined,
+        "noise_level": result.noise.level,
+        "noise_correlation_time": result.noise.correlation_time,
         "rg_prior": result.rg_prior,
         "rg": result.rg,
         "q_unit": origin.q_unit if origin else "A",
@@ -140,10 +179,11 @@ def _summary(result: Refinement) -> dict[str, Any]:
         "n_cells_converged": int(result.scan.fits.converged.sum()),
         "warnings": result.warnings,
         "settings": result.settings,
+        "pool": ensemble.generation.settings if ensemble.generation else None,
         "inputs": {
-            "curve": _describe_file(origin.path) if origin else None,
-            "topology": _describe_file(ensemble.topology_source),
-            "ensemble": [_describe_file(source) for source in ensemble.sources],
+            "curve": _describe_file(origin.path, moved) if origin else None,
+            "topology": _describe_file(ensemble.topology_source, moved),
+            "ensemble": [_describe_file(source, moved) for source in ensemble.sources],
         },
         "versions": {name: version(name) for name in _PACKAGES},
     }

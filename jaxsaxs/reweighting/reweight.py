@@ -11,7 +11,7 @@ from jaxsaxs.curves.curve import Curve
 from jaxsaxs.errors import InputError
 from jaxsaxs.reweighting.result import FitKind, Reweighting
 from jaxsaxs.reweighting.solver import Solver
-from jaxsaxs.reweighting.target import ReducedTarget, Target
+from jaxsaxs.reweighting.target import ReducedTarget, Target, check_theta
 
 _solve = eqx.filter_jit(ReducedTarget.solve)
 
@@ -42,21 +42,26 @@ def reweight(
             f"The profiles have the shape {profiles.shape}, but must have one row for each "
             f"conformer and {len(curve.q)} columns, one for each point of the curve."
         )
-    target = Target(
-        curve, len(profiles), theta=theta, fit=fit, prior_weights=prior_weights, solver=solver
-    )
+    if not is_traced(theta):
+        check_theta(float(theta))
+    theta = (jnp if traced else np).asarray(theta, float)
+    target = Target(curve, len(profiles), fit=fit, prior_weights=prior_weights, solver=solver)
     whitened = target.whiten(profiles)
     # The rank is a shape, which a transformation must know before it knows any value.
-    basis = np.eye(len(curve.q)) if traced else _leading_basis(np.asarray(whitened), target)
+    basis = (
+        np.eye(len(curve.q))
+        if traced
+        else _leading_basis(np.asarray(whitened), target, float(theta))
+    )
     with jax.enable_x64(True):
-        weights = _solve(target.reduce(basis), (whitened @ basis).T)
+        weights = _solve(target.reduce(basis), (whitened @ basis).T, theta)
     if not is_traced(weights):
         weights = jax.device_get(weights)
-    return target.score(weights, target.prior @ profiles, weights.values @ profiles)
+    return target.score(weights, theta, target.prior @ profiles, weights.values @ profiles)
 
 
 def _leading_basis(
-    whitened: Float[np.ndarray, "conformer q"], target: Target
+    whitened: Float[np.ndarray, "conformer q"], target: Target, theta: float
 ) -> Float[np.ndarray, "q k"]:
     if (unusable := np.flatnonzero(~np.isfinite(whitened).all(axis=1))).size:
         raise InputError(f"The profile of conformer {unusable[0]} has NaN or infinite values.")
@@ -69,5 +74,5 @@ def _leading_basis(
         rows, flat = rows @ span, flat @ span
     else:
         span = np.eye(len(flat))
-    axes, rank = target.leading_directions(rows.T @ rows, flat)
+    axes, rank = target.leading_directions(rows.T @ rows, flat, theta)
     return span @ axes[:, :rank]

@@ -11,11 +11,12 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxsaxs.arrays import AnyArray, array_module, is_traced
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.errors import InputError
+from jaxsaxs.reweighting.linear_algebra import principal_axes
 from jaxsaxs.reweighting.objective import Pool
 from jaxsaxs.reweighting.result import FitKind, Reweighting, fit_average
 from jaxsaxs.reweighting.solver import Solver, solve_in_rounds, solve_jointly
@@ -36,13 +37,14 @@ class ReducedTarget(eqx.Module):
     data: Float[AnyArray, " k"]
     flat: Float[AnyArray, " k"]
     prior: Float[AnyArray, " conformer"]
-    theta: Float[AnyArray, ""]
     solver: Solver
     fit_scale: bool = eqx.field(static=True)
 
-    def solve(self, profiles: Float[AnyArray, "k conformer"]) -> Weights:
+    def solve(
+        self, profiles: Float[AnyArray, "k conformer"], theta: Float[AnyArray, ""]
+    ) -> Weights:
         """The weights for one pool. Pure, for `jit` and `vmap`."""
-        data, flat, theta = (jnp.asarray(x) for x in (self.data, self.flat, self.theta))
+        data, flat, theta = (jnp.asarray(x) for x in (self.data, self.flat, theta))
         pool = Pool(jnp.asarray(profiles), jnp.log(self.prior))
         if self.solver.rounds is None:
             solution = solve_jointly(pool, data, theta, self.solver, fit_scale=self.fit_scale)
@@ -52,6 +54,16 @@ class ReducedTarget(eqx.Module):
         weights = jnp.exp(log_weights)
         entropy = -weights @ jnp.where(weights > 0, log_weights - pool.log_prior, 0)
         return Weights(weights, jnp.minimum(entropy, 0), solution.converged, solution.steps)
+
+    def spread(self, profiles: Float[AnyArray, "k conformer"]) -> Float[Array, " k"]:
+        """The prior's variances along its principal axes, once scale and offset are set aside."""
+        pool = Pool(jnp.asarray(profiles), jnp.log(self.prior))
+        flat = jnp.asarray(self.flat)
+        shape = pool.mean - flat * (flat @ pool.mean)
+        rest = (
+            jnp.eye(len(shape)) - jnp.outer(flat, flat) - jnp.outer(shape, shape) / (shape @ shape)
+        )
+        return principal_axes(rest @ pool.moments(jnp.zeros_like(shape)).covariance @ rest)[0]
 
 
 def check_theta(theta: float) -> None:
@@ -64,7 +76,6 @@ class Target(eqx.Module):
 
     curve: Curve
     prior: Float[AnyArray, " conformer"]
-    theta: Float[AnyArray, ""]
     solver: Solver
     kind: FitKind = eqx.field(static=True)
 
@@ -73,12 +84,11 @@ class Target(eqx.Module):
         curve: Curve,
         n_conformers: int,
         *,
-        theta: float | AnyArray,
         fit: FitKind,
         prior_weights: AnyArray | None,
         solver: Solver | None,
     ) -> None:
-        xp = array_module(theta, prior_weights)
+        xp = array_module(prior_weights)
         prior = xp.ones(n_conformers) if prior_weights is None else xp.asarray(prior_weights, float)
         if fit not in get_args(FitKind):
             raise InputError(f"fit must be one of {', '.join(get_args(FitKind))}, not {fit!r}.")
@@ -86,10 +96,8 @@ class Target(eqx.Module):
             raise InputError(f"There are {prior.size} prior weights for {n_conformers} conformers.")
         if not is_traced(prior) and not (np.all(prior >= 0) and 0 < prior.sum() < np.inf):
             raise InputError("Prior weights must be finite, not negative, and not all zero.")
-        if not is_traced(theta):
-            check_theta(float(theta))
         self.curve, self.kind, self.solver = curve, fit, solver or Solver()
-        self.prior, self.theta = prior / prior.sum(), xp.asarray(theta, float)
+        self.prior = prior / prior.sum()
         if self.solver.rounds is not None and (self.solver.rounds < 1 or fit == "none"):
             raise InputError(
                 "The published iteration needs at least one round, and a scale to fit."
@@ -121,31 +129,31 @@ class Target(eqx.Module):
         return np.ones_like(size) if self.kind == "none" else np.linalg.norm(self.data) / size
 
     def leading_directions(
-        self, second_moments: Float[np.ndarray, "x x"], flat: Float[np.ndarray, " x"]
+        self, second_moments: Float[np.ndarray, "x x"], flat: Float[np.ndarray, " x"], theta: float
     ) -> tuple[Float[np.ndarray, "x x"], int]:
         """The axes of a scaled, whitened pool, as columns from the longest, and how many count."""
         if self.solver.rounds is not None:  # its offset is not projected out, so must be spanned
             second_moments = second_moments + np.outer(flat, flat)
         mean_squares, axes = np.linalg.eigh(second_moments)
-        rank = np.sum(mean_squares > _NEGLIGIBLE * min(float(self.theta), 100.0))
+        rank = np.sum(mean_squares > _NEGLIGIBLE * min(theta, 100.0))
         return axes[:, ::-1], max(1, int(rank))
 
     def reduce(self, basis: Float[AnyArray, "q k"]) -> ReducedTarget:
         """The same in the coordinates of an orthonormal basis."""
         data, flat = self.data @ basis, self.flat @ basis
-        return ReducedTarget(data, flat, self.prior, self.theta, self.solver, self.kind != "none")
+        return ReducedTarget(data, flat, self.prior, self.solver, self.kind != "none")
 
     def score(
         self,
         weights: Weights,
+        theta: Float[AnyArray, "*cell"],
         prior_average: Float[AnyArray, "*cell q"],
         average: Float[AnyArray, "*cell q"],
     ) -> Reweighting:
-        xp = array_module(self, weights)
         return Reweighting(
             weights=weights.values,
             entropy=weights.entropy,
-            theta=xp.broadcast_to(self.theta, weights.entropy.shape),
+            theta=theta,
             prior=fit_average(prior_average, self.curve, self.kind),
             refined=fit_average(average, self.curve, self.kind),
             converged=weights.converged,

@@ -4,9 +4,8 @@ import numpy as np
 from jaxtyping import Float
 from periodictable import cromermann
 
-from jaxsaxs.structures.composition import Group
+from jaxsaxs.structures.composition import WATER_DENSITY, Group
 
-WATER_DENSITY = 0.334  # e/Å³
 _HYDROGEN_DISTANCE = 1.0  # Å
 
 

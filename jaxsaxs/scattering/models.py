@@ -6,6 +6,7 @@ layer. The kernels do the sums.
 
 import abc
 import math
+from typing import ClassVar
 
 import equinox as eqx
 import numpy as np
@@ -14,12 +15,12 @@ from numpy.typing import ArrayLike
 
 from jaxsaxs.arrays import AnyArray
 from jaxsaxs.errors import InputError
-from jaxsaxs.scattering.form_factors import WATER_DENSITY, displaced_factor, group_factor
+from jaxsaxs.scattering.form_factors import displaced_factor, group_factor
 from jaxsaxs.scattering.kernels import portable
 from jaxsaxs.scattering.kernels.quadrature import SITE_BLUR
 from jaxsaxs.scattering.layers import ExposedAtoms, Layer, UniformLayer
-from jaxsaxs.scattering.partials import PAIRS, Partials, check_solvent
-from jaxsaxs.structures.composition import Composition
+from jaxsaxs.scattering.partials import PAIRS, Partials, Solvent, check_solvent
+from jaxsaxs.structures.composition import WATER_DENSITY, Composition
 
 CHECKED_Q_MAX = 0.5  # 1/Å; the models meet their tolerances up to here
 HIGHEST_Q = 1.0
@@ -34,6 +35,7 @@ class ForwardModel(eqx.Module):
     factors: Float[np.ndarray, "kind kind 6 q"]
     q_max: float = eqx.field(static=True)
     swelling: float = eqx.field(static=True)
+    consensus: eqx.AbstractClassVar[Solvent]  # the solvent that suits most proteins
 
     def __init__(
         self, composition: Composition, q: ArrayLike, layer: Layer, swelling: float
@@ -73,6 +75,8 @@ class ForwardModel(eqx.Module):
 class VacuumModel(ForwardModel):
     """The atoms alone. The solvent parameters have no effect."""
 
+    consensus: ClassVar[Solvent] = Solvent(1.0, 0.0)
+
     def __init__(self, composition: Composition, q: ArrayLike) -> None:
         super().__init__(composition, q, None, 0.0)
 
@@ -84,6 +88,8 @@ class VacuumModel(ForwardModel):
 
 class ShellModel(ForwardModel):
     """Atoms, displaced solvent, and a uniform hydration layer `thickness` Å thick."""
+
+    consensus: ClassVar[Solvent] = Solvent(1.025, 3.34)  # from experiments/measured_curves
 
     def __init__(self, composition: Composition, q: ArrayLike, *, thickness: float = 3.0) -> None:
         if not 1.5 <= thickness <= 6:
@@ -108,6 +114,8 @@ class FoxsModel(ForwardModel):
 
     FoXS's c1 is the radius scale, and its c2 is the contrast over 13.5 e/nm³.
     """
+
+    consensus: ClassVar[Solvent] = Solvent(1.025, 3.34)  # Pesce and Lindorff-Larsen's
 
     def __init__(self, composition: Composition, q: ArrayLike) -> None:
         atoms = composition.atoms

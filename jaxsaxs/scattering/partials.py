@@ -1,5 +1,7 @@
 """The six partial profiles, which give the intensity at any solvent parameters."""
 
+from typing import NamedTuple
+
 import equinox as eqx
 import numpy as np
 from jaxtyping import Float
@@ -19,11 +21,12 @@ PAIRS = (
     (DISPLACED, LAYER),
 )
 
-# The consensus of Pesce and Lindorff-Larsen (2021).
-CONSENSUS_RADIUS_SCALE = 1.025
-CONSENSUS_CONTRAST = 3.34  # e/nm³
-
 _NM3_PER_CUBIC_ANGSTROM = 1e-3
+
+
+class Solvent(NamedTuple):
+    radius_scale: float
+    contrast: float  # e/nm³
 
 
 def check_solvent(radius_scale: ArrayLike, contrast: ArrayLike) -> None:

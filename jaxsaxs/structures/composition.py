@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -10,7 +10,9 @@ import periodictable
 from jaxtyping import Float, Int
 
 from jaxsaxs.arrays import AnyArray, array_module
+from jaxsaxs.errors import InputError
 
+WATER_DENSITY = 0.334  # e/Å³
 # Displaced volumes in Å³ (Fraser, MacRae and Suzuki 1978).
 _VOLUMES = {"H": 5.15, "C": 16.44, "N": 2.49, "O": 9.13, "S": 19.86}
 
@@ -77,16 +79,31 @@ class Composition(eqx.Module):
     def radii(self) -> Float[AnyArray, " atom"]:
         return self._per_atom("radius")
 
+    @property
+    def contrasts(self) -> Float[AnyArray, " atom"]:
+        """Electron densities less that of water, in e/Å³."""
+        return self._per_atom("electrons") / self._per_atom("volume") - WATER_DENSITY
+
     def _per_atom(self, name: str) -> Float[AnyArray, " atom"]:
         xp = array_module(self)
         return xp.asarray([getattr(group, name) for group in self.groups])[self.group_index]
 
 
 def radius_of_gyration(
-    positions: Float[AnyArray, "*conformer atom 3"], composition: Composition
+    positions: Float[AnyArray, "*conformer atom 3"],
+    composition: Composition,
+    *,
+    weighting: Literal["mass", "contrast"] = "mass",
 ) -> Float[AnyArray, "*conformer"]:
-    """Mass-weighted radius of gyration in Å, with hydrogens counted on their heavy atoms."""
+    """Radius of gyration in Å, with hydrogens counted on their heavy atoms.
+
+    Atoms count by mass or, as Pesce and Lindorff-Larsen (2021) also try, by the square of their
+    electron density's excess over water's.
+    """
+    if weighting not in ("mass", "contrast"):
+        raise InputError(f'The weighting must be "mass" or "contrast", not {weighting!r}.')
     xp = array_module(positions, composition)
-    shares = composition.masses / composition.masses.sum()
+    shares = composition.masses if weighting == "mass" else composition.contrasts**2
+    shares = shares / shares.sum()
     offsets = positions - (shares @ positions)[..., None, :]
     return xp.sqrt((shares @ offsets**2).sum(axis=-1))

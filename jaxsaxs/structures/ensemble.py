@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -23,6 +24,14 @@ def conformers_at_once(n_atoms: int) -> int:
     return max(1, 30_000 // n_atoms)
 
 
+@dataclass(frozen=True)
+class Generation:
+    """How a pool was made, if `sample` made it."""
+
+    settings: dict[str, Any]
+    warnings: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
     """The conformers of one protein, in the order of their files. Made by `read_ensemble`."""
@@ -31,6 +40,7 @@ class Ensemble:
     frame_counts: tuple[int, ...]
     topology_source: Path
     topology: Topology
+    generation: Generation | None = None
 
     @property
     def composition(self) -> Composition:
@@ -39,6 +49,10 @@ class Ensemble:
     @property
     def n_conformers(self) -> int:
         return sum(self.frame_counts)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.topology.warnings + (self.generation.warnings if self.generation else ())
 
     @functools.cached_property
     def positions(self) -> Float[np.ndarray, "conformer atom 3"]:

@@ -38,7 +38,7 @@ def check_geometry(
     lengths = np.sqrt(np.einsum("fbx,fbx->fb", bonds, bonds))
     if (broken := lengths > _LONGEST_BOND).any():
         frame, bond = np.argwhere(broken)[0]
-        atoms = " and ".join(topology.labels[atom] for atom in topology.bonds[bond])
+        atoms = " and ".join(str(topology.labels[atom]) for atom in topology.bonds[bond])
         raise refuse(
             frame,
             f"{atoms} are {lengths[frame, bond]:.0f} Å apart, so the chain is split across a "

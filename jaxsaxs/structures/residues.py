@@ -67,6 +67,9 @@ def _template(residue: str, changes: dict[str, int]) -> dict[str, TemplateAtom]:
 TEMPLATES = {residue: _template(residue, {}) for residue in _SIDE_CHAINS} | {
     name: _template(*state) for names, state in _STATES.items() for name in names.split()
 }
+STANDARD_NAMES = {residue: residue for residue in _SIDE_CHAINS} | {
+    name: state[0] for names, state in _STATES.items() for name in names.split()
+}
 
 
 def standard_atom_name(residue: str, name: str) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -24,13 +25,23 @@ _PEPTIDE_BOND_REACH = 2.5  # Å
 _MOST_MISSING = 0.1
 
 
+class AtomLabel(NamedTuple):
+    atom: str
+    residue: str
+    chain: str
+    number: str
+
+    def __str__(self) -> str:
+        return f"{self.atom} of {self.residue} {self.chain}{self.number}"
+
+
 @dataclass(frozen=True)
 class Topology:
     """How the atoms of a file become scatterers. Indices count scatterers, except in `kept`."""
 
     table: AtomTable
     kept: Int[np.ndarray, " atom"]
-    labels: tuple[str, ...]
+    labels: tuple[AtomLabel, ...]
     composition: Composition
     bonds: Int[np.ndarray, "bond 2"]
     fragments: Int[np.ndarray, " atom"]  # which covalently joined piece each atom is in
@@ -88,7 +99,9 @@ def interpret_atoms(table: AtomTable, path: Path) -> Topology:
     return Topology(
         table=table,
         kept=np.array(rows),
-        labels=tuple(f"{name} of {residue}" for residue in residues for name in residue.heavy),
+        labels=tuple(
+            AtomLabel(name, r.name, r.chain, r.number) for r in residues for name in r.heavy
+        ),
         composition=Composition(groups, n_residues=len(residues), n_termini=n_termini),
         bonds=np.array([(scatterer[first], scatterer[second]) for first, second in bonds]),
         fragments=np.array(fragments),

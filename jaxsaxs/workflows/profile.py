@@ -8,7 +8,6 @@ from jaxtyping import Float
 from jaxsaxs.errors import InputError
 from jaxsaxs.parallel import Progress, no_progress
 from jaxsaxs.scattering.models import CHECKED_Q_MAX, HIGHEST_Q, check_solvent_applies, model_named
-from jaxsaxs.scattering.partials import CONSENSUS_CONTRAST, CONSENSUS_RADIUS_SCALE
 from jaxsaxs.scattering.profiles import compute_profiles
 from jaxsaxs.structures.ensemble import Ensemble
 from jaxsaxs.workflows.cautions import q_range_cautions
@@ -46,8 +45,8 @@ def profile(
         raise InputError(f"The highest q must be above 0 and at most {HIGHEST_Q:g}, in 1/Å.")
     forward = model_named(model, ensemble.composition, [q_max])
     check_solvent_applies(forward, radius_scale, contrast)
-    radius_scale = CONSENSUS_RADIUS_SCALE if radius_scale is None else radius_scale
-    contrast = CONSENSUS_CONTRAST if contrast is None else contrast
+    radius_scale = forward.consensus.radius_scale if radius_scale is None else radius_scale
+    contrast = forward.consensus.contrast if contrast is None else contrast
 
     q = np.linspace(0, q_max, q_points)
     profiles = compute_profiles(forward, ensemble, progress=progress)
@@ -59,5 +58,5 @@ def profile(
         model=model,
         radius_scale=None if forward.layer is None else radius_scale,
         contrast=None if forward.layer is None else contrast,
-        warnings=(*ensemble.topology.warnings, *q_range_cautions(q_max)),
+        warnings=(*ensemble.warnings, *q_range_cautions(q_max)),
     )

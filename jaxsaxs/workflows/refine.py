@@ -1,18 +1,20 @@
 """The main job: profiles, the solvent scan, and the choice of a cell."""
 
+from typing import Literal
+
 import numpy as np
 from jaxtyping import Float
 
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.errors import ConvergenceError, InputError
 from jaxsaxs.parallel import Progress, no_progress
-from jaxsaxs.reweighting.scan import CONTRASTS, RADIUS_SCALES, scan_solvent
+from jaxsaxs.reweighting.grid import CONTRASTS, RADIUS_SCALES
+from jaxsaxs.reweighting.selection import check_rules, select_fit
 from jaxsaxs.reweighting.solver import Solver
-from jaxsaxs.reweighting.target import check_theta
 from jaxsaxs.scattering.models import CHECKED_Q_MAX, HIGHEST_Q, check_solvent_applies, model_named
 from jaxsaxs.scattering.profiles import compute_profiles
 from jaxsaxs.structures.ensemble import Ensemble
-from jaxsaxs.workflows.cautions import curve_cautions, fit_cautions, scan_cautions
+from jaxsaxs.workflows.cautions import curve_cautions, fit_cautions, scan_cautions, solvent_cautions
 from jaxsaxs.workflows.refinement import Refinement
 
 _FEWEST_POINTS = 5
@@ -23,10 +25,10 @@ def refine(
     ensemble: Ensemble,
     *,
     model: str = "shell",
-    theta: float = 80.0,
+    theta: float | Literal["auto"] = "auto",
     radius_scale: float | None = None,
     contrast: float | None = None,
-    select: str = "gamma",
+    select: Literal["auto", "gamma"] = "auto",
     q_min: float | None = None,
     q_max: float | None = None,
     normalise: bool = False,
@@ -36,12 +38,11 @@ def refine(
 ) -> Refinement:
     """Reweight an ensemble against a curve, scanning the solvent parameters that are not given.
 
+    By default θ and the solvent are those of the highest evidence.
     Limits on q are in 1/Å, and the contrast is in e/nm³. `normalise` scales every profile to the
     same I(0). Raises `ConvergenceError` if no cell gives weights that can be trusted.
     """
-    check_theta(theta)
-    if select != "gamma":
-        raise InputError(f"There is no rule {select!r} for choosing the solvent. Use gamma.")
+    check_rules(theta, select)
     fitted = _points_to_fit(curve, q_min, q_max)
     forward = model_named(model, ensemble.composition, [fitted.q.max()])
     check_solvent_applies(forward, radius_scale, contrast)
@@ -49,22 +50,23 @@ def refine(
     solver = solver or Solver()
 
     profiles = compute_profiles(forward, ensemble, progress=progress)
-    scan = scan_solvent(
+    scan, cell, noise = select_fit(
         profiles,
         fitted,
+        forward.consensus,
         theta=theta,
+        select=select,
+        progress=progress,
         radius_scales=_axis(radius_scale if has_solvent else 1.0, RADIUS_SCALES),
         contrasts=_axis(contrast if has_solvent else 0.0, CONTRASTS),
         normalise=normalise,
         prior_weights=prior_weights,
         solver=solver,
-        progress=progress,
     )
-    cell = scan.lowest_gamma()
     fit = scan.fit_at(cell)
     if not (fit.converged and np.isfinite(fit.gamma)):
         raise ConvergenceError(
-            f"The weights did not converge at θ = {theta:g} in {fit.steps} steps. Try a larger θ."
+            f"The weights did not converge in {fit.steps} steps. Try a θ above {fit.theta:.3g}."
         )
     if np.ptp(fit.refined.intensity) < 1e-4 * np.ptp(fitted.intensity):
         raise ConvergenceError(
@@ -73,6 +75,7 @@ def refine(
 
     prior = np.ones(ensemble.n_conformers) if prior_weights is None else np.asarray(prior_weights)
     prior = prior / prior.sum()
+    solvent_notes = tuple(solvent_cautions(scan, cell, noise))
     return Refinement(
         curve=fitted,
         ensemble=ensemble,
@@ -80,11 +83,13 @@ def refine(
         fit=fit,
         radius_scale=float(scan.radius_scales[cell[0]]) if has_solvent else None,
         contrast=float(scan.contrasts[cell[1]]) if has_solvent else None,
-        conformer_rg=profiles.rg,
+        solvent_determined=not solvent_notes if scan.rg.size > 1 else None,
+        noise=noise,
+        profiles=profiles,
         prior_weights=prior,
         settings={
             "model": model,
-            "theta": float(theta),
+            "theta": theta,
             "radius_scale": radius_scale,
             "contrast": contrast,
             "select": select,
@@ -96,10 +101,11 @@ def refine(
             "tolerance": solver.tolerance,
         },
         warnings=(
-            *ensemble.topology.warnings,
+            *ensemble.warnings,
             *curve_cautions(curve, fitted, q_max, float(prior @ profiles.rg)),
-            *fit_cautions(fit),
-            *scan_cautions(scan, cell),
+            *fit_cautions(fit, noise, profiles.rg),
+            *scan_cautions(scan),
+            *solvent_notes,
         ),
     )
 

@@ -7,8 +7,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsaxs.curves.curve import Curve
+from jaxsaxs.reweighting.noise import Noise
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.scan import SolventScan
+from jaxsaxs.scattering.profiles import Profiles
 from jaxsaxs.structures.ensemble import Ensemble
 
 
@@ -22,7 +24,9 @@ class Refinement:
     fit: Reweighting  # in the chosen cell
     radius_scale: float | None  # None in a vacuum
     contrast: float | None
-    conformer_rg: Float[np.ndarray, " conformer"]
+    solvent_determined: bool | None  # None if nothing was scanned
+    noise: Noise
+    profiles: Profiles
     prior_weights: Float[np.ndarray, " conformer"]
     settings: dict[str, Any]
     warnings: tuple[str, ...]
@@ -53,11 +57,11 @@ class Refinement:
 
     @property
     def rg(self) -> float:
-        return float(self.weights @ self.conformer_rg)
+        return float(self.weights @ self.profiles.rg)
 
     @property
     def rg_prior(self) -> float:
-        return float(self.prior_weights @ self.conformer_rg)
+        return float(self.prior_weights @ self.profiles.rg)
 
     def __repr__(self) -> str:
         return f"Refinement(chi2={self.chi2:.3f}, phi_eff={self.phi_eff:.3f}, rg={self.rg:.1f})"

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import jaxsaxs as jx
-from jaxsaxs.report.staging import staged
+from jaxsaxs.staging import staged
 
 NAMES = ["weights.csv", "result.json"]
 

@@ -1,0 +1,28 @@
+"""Where the experiments find the measured curves, and pools made from their sequences."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import jaxsaxs as jx
+
+DATA = Path(os.environ.get("JAXSAXS_DATA", Path(__file__).parents[2] / "shared/data")).resolve()
+
+
+def config_of(script: str) -> dict[str, Any]:
+    return tomllib.loads(Path(script).with_name("config.toml").read_text())
+
+
+def curve_and_pool(name: str, folder: str, **options: Any) -> tuple[jx.Curve, jx.Ensemble]:
+    """A protein's curve, and a new pool in `folder`. Options are those of `jx.sample`."""
+    if "rigid" in options:
+        options["structure"] = DATA / f"curves/{name}.pdb"
+    sequence = jx.read_sequence(DATA / f"curves/{name}.fasta")
+    pool = jx.sample(sequence, folder, overwrite=True, **options)
+    return jx.read_curve(DATA / f"curves/{name}.dat", expected_rg=pool.rough_rg()), pool
+
+
+def print_row(*cells: object) -> None:
+    texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print(f"| {' | '.join(texts)} |", flush=True)

@@ -1,0 +1,99 @@
+"""Config files. Their keys are a command's own options, so the two cannot drift apart."""
+
+import difflib
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+import typer
+
+from jaxsaxs.errors import InputError
+
+
+def config_text(context: typer.Context, **parsed: Any) -> str:
+    """The config that repeats the running command into the folder where the config lies."""
+    config: dict[str, Any] = {"command": context.command.name}
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        value = parsed.get(name, context.params[name])
+        if name == "overwrite" or value in (None, (), []):
+            continue
+        if _is_path(parameter):
+            many = isinstance(value, list | tuple)
+            value = (
+                [str(Path(x).absolute()) for x in value] if many else str(Path(value).absolute())
+            )
+        config[name] = "." if name == "out" else value
+    return "# Repeat with: jaxsaxs run config.toml --out FOLDER\n" + tomli_w.dumps(config)
+
+
+def run_config(context: typer.Context, path: Path, *, out: Path | None, overwrite: bool) -> None:
+    try:
+        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}.") from error
+    except ValueError as error:
+        raise InputError(f"{path}: not a TOML file in UTF-8: {error}.") from error
+
+    group: Any = context.find_root().command
+    commands = {name: found for name, found in group.commands.items() if name != "run"}
+    if "command" not in config:
+        raise InputError(f'{path}: name a command, as in command = "refine".')
+    name = _known(str(config.pop("command")), commands, "command", path)
+    parameters = {parameter.name: parameter for parameter in commands[name].params}
+    values = {
+        _known(key.replace("-", "_"), parameters, "key", path): v for key, v in config.items()
+    }
+    values |= ({"out": str(out.absolute())} if out else {}) | (
+        {"overwrite": True} if overwrite else {}
+    )
+
+    options: list[list[str]] = []
+    arguments: list[list[str]] = []
+    for key, parameter in parameters.items():
+        if key in values:
+            words = _words(parameter, values[key], path)
+            (arguments if parameter.param_type_name == "argument" else options).append(words)
+        elif parameter.required:
+            raise InputError(f"{path}: {name} needs the key {key}.")
+    line = [word for words in [*options, ["--"], *arguments] for word in words]
+    try:
+        inner = commands[name].make_context(name, line, parent=context.find_root())
+    except typer.BadParameter as error:
+        raise InputError(
+            f"{path}: {error.param.name if error.param else name}: {error.message}"
+        ) from error
+    with inner:
+        commands[name].invoke(inner)
+
+
+def _known(word: str, choices: Collection[str], kind: str, path: Path) -> str:
+    if word in choices:
+        return word
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(choices)}."
+    raise InputError(f"{path}: there is no {kind} {word!r}. {hint}")
+
+
+def _is_path(parameter: Any) -> bool:
+    return parameter.type.name == "path"
+
+
+def _words(parameter: Any, value: Any, path: Path) -> list[str]:
+    """One value of the config, as it would stand on the command line."""
+    if getattr(parameter, "is_flag", False):
+        if not isinstance(value, bool):
+            raise InputError(f"{path}: {parameter.name} must be true or false.")
+        return parameter.opts[:1] if value else []
+    items = value if isinstance(value, list) and parameter.nargs == -1 else [value]
+    kinds = (str,) if _is_path(parameter) else (str, int, float)
+    if any(type(item) not in kinds or "\0" in str(item) for item in items):
+        needed = "a path in quotes" if _is_path(parameter) else "one number, or text in quotes"
+        raise InputError(f"{path}: {parameter.name} must be {needed}.")
+    words = [
+        str(path.parent / Path(item).expanduser() if _is_path(parameter) else item)
+        for item in items
+    ]
+    return words if parameter.param_type_name == "argument" else [f"{parameter.opts[0]}={words[0]}"]

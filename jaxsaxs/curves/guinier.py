@@ -1,0 +1,59 @@
+"""Rg from the start of a curve, by Guinier's law: ln I = ln I(0) − q² Rg²/3."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from jaxsaxs.curves.curve import Curve
+from jaxsaxs.errors import InputError
+
+_LIMITS = np.linspace(0.9, 1.3, 5)
+_FEWEST_POINTS = 4
+
+
+class GuinierScan(NamedTuple):
+    """One fit for each limit. Where too few points lie within a limit, its values are NaN."""
+
+    limits: Float[np.ndarray, " limit"]  # on q Rg
+    rg: Float[np.ndarray, " limit"]
+    rg_error: Float[np.ndarray, " limit"]
+    forward_intensity: Float[np.ndarray, " limit"]
+    n_points: Float[np.ndarray, " limit"]
+
+
+def scan_guinier(curve: Curve, limits: ArrayLike = _LIMITS) -> GuinierScan:
+    """Weighted fits of ln I against q², over the longest start that keeps q Rg within each limit.
+
+    A flexible chain's Rg comes out lower the higher the limit. Intensities that are not positive
+    have no logarithm, and are left out.
+    """
+    order = [at for at in np.argsort(curve.q) if curve.intensity[at] > 0]
+    if len(order) < _FEWEST_POINTS:
+        raise InputError(f"A Guinier fit needs {_FEWEST_POINTS} positive intensities.")
+    q, intensity, sigma = (np.asarray(x)[order] for x in (curve.q, curve.intensity, curve.sigma))
+    x, y, weight = q**2, np.log(intensity), (intensity / sigma) ** 2
+
+    def running_mean(values: np.ndarray) -> np.ndarray:
+        return np.cumsum(weight * values) / np.cumsum(weight)
+
+    # The fit to the first n points, for every n at once.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        variance = running_mean(x * x) - running_mean(x) ** 2
+        slope = (running_mean(x * y) - running_mean(x) * running_mean(y)) / variance
+        rg = np.sqrt(-3 * slope)
+        error = 1.5 / rg / np.sqrt(variance * np.cumsum(weight))
+        fits = np.stack(
+            [rg, error, np.exp(running_mean(y) - slope * running_mean(x)), np.arange(1, len(q) + 1)]
+        )
+    # Far out the curve is flat, and would pass for the start of a tiny molecule's.
+    well_past = np.maximum.accumulate((q * (rg - 3 * error) > 2) & (fits[3] >= _FEWEST_POINTS))
+    usable = ~well_past & (fits[3] >= _FEWEST_POINTS)
+
+    limits = np.atleast_1d(np.asarray(limits, float))
+    found = np.full((4, len(limits)), np.nan)
+    for column, limit in enumerate(limits):
+        if (within := np.flatnonzero(usable & (q * rg <= limit))).size:
+            found[:, column] = fits[:, within[-1]]
+    return GuinierScan(limits, *found)

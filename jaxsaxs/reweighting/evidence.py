@@ -1,0 +1,95 @@
+"""Choose θ and the solvent by how probable they make the data.
+
+With the overall size of the errors integrated out, the negative logarithm of that evidence is
+
+    E = (m − 2)/(2τ) ln L + ½ Σ ln(1 + λ/θ).
+
+The first term rewards a close fit, and the second charges for the freedom that a low θ gives.
+"""
+
+import math
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxsaxs.parallel import Progress, map_on_cores
+from jaxsaxs.reweighting.grid import SolventGrid
+from jaxsaxs.reweighting.noise import Noise
+from jaxsaxs.reweighting.result import Reweighting
+from jaxsaxs.reweighting.scan import Cell, SolventScan, scan_grid
+from jaxsaxs.scattering.partials import Solvent
+
+# The widths of a weak prior around the consensus, which keeps the choice off the grid's edge.
+_PRIOR_WIDTHS = Solvent(radius_scale=0.05, contrast=20.0)
+# θ is tried at 80 β 2^rung.
+_LOWEST_RUNG, _TYPICAL_RUNG, _HIGHEST_RUNG = -12, -3, 6
+_CELLS_FOLLOWED = 4
+_CLIMB = 1.0  # a walk along θ ends once E is this far above the best that it has seen
+
+
+def theta_at(rung: int, noise: Noise) -> float:
+    return 80 * noise.level * 2.0**rung
+
+
+def typical_theta(noise: Noise) -> float:
+    return theta_at(_TYPICAL_RUNG, noise)
+
+
+def surprise(
+    fits: Reweighting, complexity: Float[np.ndarray, "*cell"], noise: Noise
+) -> Float[np.ndarray, "*cell"]:
+    """E, up to a constant. It is infinite where the solve did not converge."""
+    n_points = fits.refined.intensity.shape[-1]
+    # Only noise-free data, fitted by their own ensemble, come below this floor.
+    objective = np.maximum(fits.objective, noise.level * n_points / 20)
+    value = (n_points - 2) / (2 * noise.correlation_time) * np.log(objective) + complexity
+    return np.where(fits.converged, value, np.inf)
+
+
+def most_probable_cell(scan: SolventScan, noise: Noise, consensus: Solvent) -> Cell:
+    return scan.lowest(surprise(scan.fits, scan.complexity, noise) + _penalty(scan, consensus))
+
+
+def scan_at_best_theta(
+    grid: SolventGrid, noise: Noise, consensus: Solvent, progress: Progress
+) -> SolventScan:
+    """The scan at the θ of the most probable cell and θ together.
+
+    Solving every cell at every θ would take nineteen scans. Instead a scan at one θ takes turns
+    with walks along θ in its best cells, until the θ no longer changes.
+    """
+    penalty = _penalty(grid, consensus)
+
+    def walk(cell: Cell, start: int, lowest: int = _LOWEST_RUNG) -> tuple[float, int]:
+        fit = grid.row_fitter(cell[0])
+        scores: dict[int, float] = {}
+        for rungs in (range(start, _HIGHEST_RUNG + 1), range(start - 1, lowest - 1, -1)):
+            for rung in rungs:
+                found = fit(np.array([cell[1]]), np.array([theta_at(rung, noise)]))
+                scores[rung] = float(surprise(*found, noise)[0] + penalty[cell])
+                if scores[rung] > min(scores.values()) + _CLIMB:
+                    break
+        return min((score, rung) for rung, score in scores.items())
+
+    def cells_by(scores: np.ndarray) -> list[Cell]:
+        return [divmod(int(at), scores.shape[1]) for at in np.argsort(scores, axis=None)]
+
+    # If the consensus fits badly, its θ says little, and a scan at a very low one is slow.
+    rung = walk(cells_by(penalty)[0], _TYPICAL_RUNG, lowest=_TYPICAL_RUNG - 2)[1]
+    tried = set()
+    while True:
+        tried.add(rung)
+        scan = scan_grid(grid, theta_at(rung, noise), progress)
+        best = cells_by(surprise(scan.fits, scan.complexity, noise) + penalty)[:_CELLS_FOLLOWED]
+        walks = map_on_cores(lambda job: walk(*job), [(cell, rung) for cell in best])
+        score, rung = min(walks)
+        if rung in tried or math.isinf(score):
+            return scan
+
+
+def _penalty(
+    grid: SolventGrid | SolventScan, consensus: Solvent
+) -> Float[np.ndarray, "radius contrast"]:
+    radius = (grid.radius_scales - consensus.radius_scale) / _PRIOR_WIDTHS.radius_scale
+    contrast = (grid.contrasts - consensus.contrast) / _PRIOR_WIDTHS.contrast
+    return (radius[:, None] ** 2 + contrast**2) / 2

@@ -1,0 +1,163 @@
+"""A pool and a curve, made ready to be reweighted in any solvent cell at any θ.
+
+At one radius scale the profiles are a quadratic in the contrast. So each row of the grid needs only
+three matrices, which are projected once onto one basis, and its cells are mapped with `vmap`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int
+from numpy.typing import ArrayLike
+
+from jaxsaxs.arrays import AnyArray
+from jaxsaxs.curves.curve import Curve
+from jaxsaxs.errors import InputError
+from jaxsaxs.parallel import map_on_cores
+from jaxsaxs.reweighting.result import Reweighting
+from jaxsaxs.reweighting.solver import Solver
+from jaxsaxs.reweighting.target import ReducedTarget, Target, Weights, check_theta
+from jaxsaxs.scattering.partials import check_solvent
+from jaxsaxs.scattering.profiles import Profiles
+
+RADIUS_SCALES = np.linspace(0.85, 1.10, 11).round(3)
+CONTRASTS = (3.34 * np.arange(-8, 22)).round(2)  # e/nm³
+
+# Cells under one `vmap` all wait for the slowest, and soon outgrow a processor's cache.
+_VALUES_AT_ONCE = 200_000
+_MOST_CELLS_AT_ONCE = 6
+
+
+class CellFits(NamedTuple):
+    fits: Reweighting
+    complexity: Float[np.ndarray, " cell"]  # ½ Σ ln(1 + λ/θ), over the scaled prior's variances λ
+
+
+# Takes the columns of some cells, and a θ for each.
+RowFitter: TypeAlias = Callable[[Int[np.ndarray, " cell"], Float[np.ndarray, " cell"]], CellFits]
+
+
+class _Row(NamedTuple):
+    """One radius scale. A cell's profiles are `factors` times its `powers` of the `terms`."""
+
+    terms: Float[np.ndarray, "3 conformer node"]
+    powers: Float[np.ndarray, "cell 3"]
+    factors: Float[np.ndarray, "cell conformer"]
+
+    def cells(self, columns: Int[np.ndarray, " chosen"]) -> "_Row":
+        return _Row(self.terms, self.powers[columns], self.factors[columns])
+
+    def averages(
+        self, weights: Float[AnyArray, "*#cell conformer"]
+    ) -> Float[np.ndarray, "cell node"]:
+        return np.einsum("cp,pcn->cn", self.powers, (weights * self.factors) @ self.terms)
+
+
+class SolventGrid:
+    """`theta` is about the lowest that will be asked for. It sets how many directions are kept."""
+
+    def __init__(
+        self,
+        profiles: Profiles,
+        curve: Curve,
+        *,
+        theta: float,
+        radius_scales: ArrayLike = RADIUS_SCALES,
+        contrasts: ArrayLike = CONTRASTS,
+        normalise: bool = False,
+        prior_weights: Float[np.ndarray, " conformer"] | None = None,
+        solver: Solver | None = None,
+    ) -> None:
+        check_theta(theta)
+        check_solvent(radius_scales, contrasts)
+        self.radius_scales = np.atleast_1d(np.asarray(radius_scales, float))
+        self.contrasts = np.atleast_1d(np.asarray(contrasts, float))
+        if not self.radius_scales.size * self.contrasts.size:
+            raise InputError("The solvent grid is empty.")
+        self.profiles, self._normalise = profiles, normalise
+        self.target = Target(
+            curve, len(profiles.rg), fit="scale+offset", prior_weights=prior_weights, solver=solver
+        )
+        self._to_points = profiles.interpolation(curve.q)
+        self._span, self._to_span = np.linalg.qr(self.target.whiten(self._to_points).T)
+
+        def directions(index: int) -> tuple[np.ndarray, int]:
+            moments = _second_moments(self._row(index), self._to_span, self.target)
+            return self.target.leading_directions(
+                moments, np.asarray(self.target.flat) @ self._span, theta
+            )
+
+        axes, ranks = zip(*map_on_cores(directions, range(len(self.radius_scales))), strict=True)
+        self._bases = [columns[:, : max(ranks)] for columns in axes]  # one shape, one compilation
+        fitting = _VALUES_AT_ONCE // (max(ranks) * len(profiles.rg))
+        self._at_once = max(1, min(fitting, _MOST_CELLS_AT_ONCE, len(self.contrasts)))
+
+    def row_fitter(self, index: int) -> RowFitter:
+        row, basis = self._row(index), self._bases[index]
+        terms = (row.terms @ (self._to_span.T @ basis)).transpose(0, 2, 1)
+        with jax.enable_x64(True):
+            shared = jax.device_put((self.target.reduce(self._span @ basis), terms))
+
+        def fit(columns: np.ndarray, thetas: np.ndarray) -> CellFits:
+            cells, count = row.cells(columns), len(columns)
+            chunks = np.minimum(np.arange(count + -count % self._at_once), count - 1)
+            with jax.enable_x64(True):
+                solved = [
+                    jax.device_get(
+                        _solve_cells(*shared, cells.powers[c], cells.factors[c], thetas[c])
+                    )
+                    for c in chunks.reshape(-1, self._at_once)
+                ]
+            weights, spread = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *solved)
+            prior, refined = (
+                cells.averages(w) @ self._to_points for w in (self.target.prior, weights.values)
+            )
+            fits = self.target.score(weights, thetas, prior, refined)
+            return CellFits(
+                fits, np.log1p(spread * (fits.scale**2 / thetas)[:, None]).sum(axis=1) / 2
+            )
+
+        return fit
+
+    def _row(self, index: int) -> _Row:
+        terms = np.stack(self.profiles.at_nodes.contrast_polynomial(self.radius_scales[index]))
+        powers = self.contrasts[:, None] ** np.arange(3)
+        forward = (
+            powers @ terms[:, :, 0] if self._normalise else np.ones((len(powers), terms.shape[1]))
+        )
+        # Where a conformer is contrast-matched its I(0) is zero, to within rounding.
+        return _Row(terms, powers, 1 / np.maximum(forward, 1e-6 * forward.max(axis=1)[:, None]))
+
+
+def _second_moments(
+    row: _Row, to_span: Float[np.ndarray, "x node"], target: Target
+) -> Float[np.ndarray, "x x"]:
+    """The mean of x xᵀ over the row's cells and conformers, with x a scaled, whitened profile."""
+    sizes = np.linalg.norm(row.averages(target.prior) @ to_span.T, axis=1)
+    gains = (target.typical_scale(sizes)[:, None] * row.factors) ** 2 / row.factors.size
+    # A conformer's profiles in all cells are mixtures of its three terms, and three orthogonal
+    # mixtures have the same second moments as all of them.
+    products = row.powers[:, :, None] * row.powers[:, None, :]
+    mixing = (gains.T @ products.reshape(-1, 9)).reshape(-1, 3, 3)
+    roots = np.linalg.cholesky(mixing * (1 + 1e-9 * np.eye(3)) + 1e-300 * np.eye(3))
+    mixtures = (roots.swapaxes(1, 2) @ row.terms.swapaxes(0, 1)).reshape(-1, to_span.shape[1])
+    whitened = mixtures @ to_span.T
+    return whitened.T @ whitened
+
+
+@jax.jit
+def _solve_cells(
+    target: ReducedTarget,
+    terms: Float[Array, "3 k conformer"],
+    powers: Float[AnyArray, "cell 3"],
+    factors: Float[AnyArray, "cell conformer"],
+    thetas: Float[AnyArray, " cell"],
+) -> tuple[Weights, Float[Array, "cell k"]]:
+    def solve_cell(power: AnyArray, factor: AnyArray, theta: AnyArray) -> tuple[Weights, Array]:
+        # Written out, since XLA's reduction over a leading axis costs more than the whole solve.
+        profiles = (power[0] * terms[0] + power[1] * terms[1] + power[2] * terms[2]) * factor[None]
+        return target.solve(profiles, theta), target.spread(profiles)
+
+    return jax.vmap(solve_cell)(powers, factors, thetas)

@@ -1,0 +1,1 @@
+"""Chain geometry, and the generator of conformers."""

@@ -1,0 +1,142 @@
+"""Independent conformers of a statistical coil.
+
+They follow the product of each flexible residue's tables for φ, ψ and the rotamer, a hard core
+between heavy atoms, and exp(`attraction` × the number of residues in contact).
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxsaxs.errors import InputError
+from jaxsaxs.parallel import map_on_cores
+from jaxsaxs.sampling.chain import Chain
+from jaxsaxs.sampling.coil_kernel import Tables, empty_conformer, run_sweeps, sweep
+from jaxsaxs.sampling.coil_setup import CoilSetup
+from jaxsaxs.sampling.sequence import Helix
+
+# In kT for each contact. It brings the mean Rg of disordered proteins to 2.54 N^0.522 Å.
+ATTRACTION = 0.195
+_ATTRACTION_RANGE = (-1.0, 0.4)
+
+_TRIES = 12
+_REPAIRS = 300
+_RUN = 500  # frames from one Markov chain, so that the pool does not depend on the cores
+_PILOT_FRAMES = 300
+_MOST_SWEEPS = 40
+_UNCORRELATED = 0.1
+
+
+class Coils(NamedTuple):
+    positions: Float[np.ndarray, "conformer atom 3"]  # centred, in Å
+    torsions: Float[np.ndarray, "conformer residue 7"]
+
+
+class CoilSampler:
+    """Draws conformers of a chain. The same seed gives the same ones."""
+
+    def __init__(
+        self,
+        chain: Chain,
+        *,
+        seed: int = 0,
+        attraction: float = ATTRACTION,
+        helices: Sequence[Helix] = (),
+    ) -> None:
+        if not _ATTRACTION_RANGE[0] <= attraction <= _ATTRACTION_RANGE[1]:
+            raise InputError(
+                "The attraction must be from {:g} to {:g} kT.".format(*_ATTRACTION_RANGE)
+            )
+        if seed < 0:
+            raise InputError("The seed must not be negative.")
+        rigid = {index for domain in chain.domains for index in domain}
+        for helix in helices:
+            if shared := rigid.intersection(helix.residues):
+                raise InputError(f"Residue {min(shared) + 1} is both rigid and in a helix range.")
+        self._setup = CoilSetup(chain)
+        self._seed, self._attraction, self._helices = seed, float(attraction), helices
+        self.sweeps_per_frame, self.correlation = self._pilot()
+
+    def draw(self, n_conformers: int) -> Iterator[Coils]:
+        """The conformers, a few hundred at a time, from all cores."""
+        run = max(10, min(_RUN, 800_000 // len(self._setup.chain.atom_names)))
+        jobs = enumerate(min(run, n_conformers - done) for done in range(0, n_conformers, run))
+        return map_on_cores(lambda job: self._draw_run(*job), jobs)
+
+    @property
+    def frames_are_independent(self) -> bool:
+        return self.correlation < _UNCORRELATED
+
+    def _draw_run(self, number: int, count: int) -> Coils:
+        rng = np.random.default_rng([self._seed, 1, number])
+        shares = np.array([helix.share for helix in self._helices])
+        patterns, which = np.unique(
+            rng.random((count, len(shares))) < shares, axis=0, return_inverse=True
+        )
+        chain = self._setup.chain
+        positions = np.empty((count, len(chain.atom_names), 3), np.float32)
+        choices = np.empty((count, len(chain.sequence), 3))
+        for kind, pattern in enumerate(patterns):
+            helical = {
+                i for on, h in zip(pattern, self._helices, strict=True) if on for i in h.residues
+            }
+            frames = rng.permutation(np.flatnonzero(which == kind))  # parts successive ones
+            positions[frames], choices[frames] = self._markov_chain(
+                self._setup.tables(helical), len(frames), self.sweeps_per_frame, rng
+            )
+        n_atoms = positions.shape[1]
+        positions -= (np.full(n_atoms, 1 / n_atoms, np.float32) @ positions)[:, None]
+        return Coils(positions, self._setup.torsions(choices))
+
+    def _markov_chain(
+        self, tables: Tables, count: int, sweeps: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        spare, state = empty_conformer(tables), empty_conformer(tables)
+        spare.choices[tables.domain < 0, :2] = np.radians([-75, 150])
+        sweep(tables, spare, state, 0.0, 0, False, rng)
+        for _ in range(_REPAIRS):
+            state, spare = spare, state
+            if (stuck := sweep(tables, spare, state, 0.0, 20 * _TRIES, True, rng)) < 0:
+                break
+        else:
+            raise InputError(
+                f"Residue {stuck + 1} cannot be placed without a clash. If a rigid range ends "
+                "near it, move that end out to the domain's surface."
+            )
+        positions = np.empty((count, *state.atoms.shape), np.float32)
+        choices = np.empty((count, *state.choices.shape))
+        run_sweeps(
+            tables,
+            state,
+            spare,
+            self._attraction,
+            _TRIES,
+            6 * sweeps + 8,
+            sweeps,
+            rng,
+            positions,
+            choices,
+        )
+        return positions, choices
+
+    def _pilot(self) -> tuple[int, float]:
+        """The sweeps after which a chain has forgotten its size, and the correlation then left."""
+        rng = np.random.default_rng([self._seed, 0])
+        count = max(100, min(_PILOT_FRAMES, 4_000_000 // len(self._setup.chain.atom_names)))
+        sweeps = 1
+        while True:
+            positions, _ = self._markov_chain(self._setup.tables(), count, sweeps, rng)
+            alphas = positions[:, self._setup.chain.first_atoms + 1]
+            sizes = np.sqrt(alphas.var(axis=1, dtype=float).sum(axis=1))
+            sizes -= sizes.mean()
+            # The floor is for a chain that is rigid throughout.
+            correlation = float(sizes[1:] @ sizes[:-1] / (sizes @ sizes + 1e-4 * count))
+            if sweeps == 1 and correlation**2 < _UNCORRELATED:
+                return 2, correlation**2  # one sweep leaves too many residues as they were
+            if correlation < _UNCORRELATED or sweeps == _MOST_SWEEPS:
+                return sweeps, correlation
+            factor = math.log(_UNCORRELATED / 2) / math.log(min(correlation, 0.9))
+            sweeps = min(_MOST_SWEEPS, math.ceil(sweeps * factor))

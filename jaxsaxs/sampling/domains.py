@@ -1,0 +1,104 @@
+"""Rigid domains, measured from a structure."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxsaxs.errors import InputError
+from jaxsaxs.sampling.chain import Domain
+from jaxsaxs.sampling.ideal_geometry import PHI, Placement, placements
+from jaxsaxs.sampling.sequence import RESIDUE_NAMES
+from jaxsaxs.structures.ensemble import read_ensemble
+from jaxsaxs.structures.residues import STANDARD_NAMES, TEMPLATES
+
+Atoms = dict[str, Float[np.ndarray, "3"]]
+_LONGEST_PEPTIDE_BOND = 2.0  # Å
+
+
+def read_domains(path: Path, sequence: str, ranges: list[range]) -> list[Domain]:
+    """Each range as it is in the structure's first model, numbered as in the sequence from 1.
+
+    Side-chain atoms that the structure lacks are built in the commonest rotamer.
+    """
+    for before, after in itertools.pairwise(ranges):
+        if before.stop == after.start:
+            raise InputError(
+                f"No flexible residue lies between the rigid residues {before.stop} and "
+                f"{after.start + 1}. Join the two ranges, or leave a linker."
+            )
+    residues = _residues_by_place(path, sequence)
+    for index in itertools.chain(*ranges):
+        name = RESIDUE_NAMES[sequence[index]]
+        lacking = [atom for atom in ("N", "CA", "C", "O") if atom not in residues.get(index, {})]
+        if lacking:
+            what = f"{lacking[0]} of " if index in residues else ""
+            raise InputError(
+                f"{path}: {what}{name} {index + 1} is in a rigid range, but not in the structure. "
+                "Complete the structure, or change the range."
+            )
+    return [_measure(residues, sequence, domain, path) for domain in ranges]
+
+
+def _residues_by_place(path: Path, sequence: str) -> dict[int, Atoms]:
+    structure = read_ensemble(path)
+    positions = next(structure.chunks())[0].astype(float)
+    residues: dict[int, Atoms] = {}
+    for label, position in zip(structure.topology.labels, positions, strict=True):
+        index = int(label.number) - 1 if label.number.isdigit() else -1
+        expected = RESIDUE_NAMES[sequence[index]] if 0 <= index < len(sequence) else None
+        if STANDARD_NAMES[label.residue] != expected:
+            raise InputError(
+                f"{path}: the structure has {label.residue} {label.number}, where the sequence has "
+                f"{expected or 'no residue'}. Its residues must be numbered as in the sequence, "
+                "from 1."
+            )
+        if label.atom in residues.setdefault(index, {}):
+            raise InputError(f"{path}: residue {label.number} occurs twice. Keep just one chain.")
+        residues[index][label.atom] = position
+    return residues
+
+
+def _measure(residues: dict[int, Atoms], sequence: str, domain: range, path: Path) -> Domain:
+    """Placements that rebuild the domain. Only its first φ stays free, as a hinge."""
+    measured: dict[int, dict[str, Placement]] = {}
+    for index in domain:
+        residue, atoms = RESIDUE_NAMES[sequence[index]], residues[index]
+        ideal = placements(residue, is_last=index == len(sequence) - 1)
+        # The points on the way to each atom. At the hinge, torsions are measured from C.
+        before = (
+            [residues[index - 1][name] for name in ("N", "CA", "C")] if index > domain[0] else []
+        )
+        ways = {"N": [*(before or [atoms["C"]]), atoms["N"]]}
+        for name in ideal:
+            parent = TEMPLATES[residue][name].parent
+            if name in atoms and parent and parent in ways:
+                ways[name] = [*ways[parent], atoms[name]]
+        found = {name: _placement(*way[-4:]) for name, way in ways.items() if len(way) >= 4}
+        if before and found["N"].length > _LONGEST_PEPTIDE_BOND:
+            raise InputError(f"{path}: the chain is broken before residue {index + 1}.")
+        if "CB" in ideal and "CB" not in found:
+            found["CB"] = ideal["CB"]._replace(
+                torsion=None, offset=ideal["CB"].offset + found["C"].offset
+            )
+        if not before:
+            found["CA"] = ideal["CA"]._replace(
+                length=float(np.linalg.norm(atoms["CA"] - atoms["N"]))
+            )
+            found |= {
+                name: found[name]._replace(torsion=PHI) for name in ("C", "CB") if name in found
+            }
+        if "OXT" in ideal and "OXT" not in found:
+            found["OXT"] = ideal["OXT"]._replace(torsion=None, offset=found["O"].offset + 180)
+        measured[index] = found
+    return measured
+
+
+def _placement(*points: Float[np.ndarray, "3"]) -> Placement:
+    first, axis, bond = np.diff(points, axis=0)
+    length, direction = np.linalg.norm(bond), axis / np.linalg.norm(axis)
+    normal, next_normal = np.cross(first, direction), np.cross(direction, bond)
+    torsion = np.arctan2(np.cross(normal, next_normal) @ direction, normal @ next_normal)
+    angle = np.arccos(-direction @ bond / length)
+    return Placement(float(length), np.degrees(angle), None, np.degrees(torsion))

@@ -1,0 +1,102 @@
+"""Protein sequences, and ranges of residues in them."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxsaxs.errors import InputError
+
+MAX_RESIDUES = 5000
+_MAX_BYTES = 1_000_000
+_NAMES = "ALA ARG ASN ASP CYS GLN GLU GLY HIS ILE LEU LYS MET PHE PRO SER THR TRP TYR VAL"
+RESIDUE_NAMES = dict(zip("ARNDCQEGHILKMFPSTWYV", _NAMES.split(), strict=True))
+
+
+def read_sequence(file: str | os.PathLike[str]) -> str:
+    """One protein sequence, from a FASTA file or a text file that holds nothing else.
+
+    Case, line breaks, spaces, position numbers and a final * do not matter.
+    """
+    path = Path(file)
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{path}: too large for one sequence.")
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}.") from error
+
+    sequence, has_title = "", False
+    for number, line in enumerate(map(str.strip, lines), start=1):
+        if line.startswith(">"):
+            if has_title or sequence:
+                raise InputError(f"{path}, line {number}: a second record begins. Keep just one.")
+            has_title = True
+        elif not line.startswith((";", "#")):
+            letters = re.sub(r"[\s\x1a]|\b\d+\b", "", line)
+            if re.fullmatch(
+                rf"(?:(?:{_NAMES.replace(' ', '|')})[\s-]*){{3,}}", line, re.IGNORECASE
+            ):
+                raise InputError(f"{path}, line {number}: use one-letter codes, not three-letter.")
+            _check_letters(letters.removesuffix("*"), f"{path}, line {number}", len(sequence))
+            sequence += letters
+    return checked_sequence(sequence.removesuffix("*"), str(path))
+
+
+def checked_sequence(sequence: str, source: str = "The sequence") -> str:
+    """The sequence in capitals."""
+    _check_letters(sequence, source, 0)
+    if not 2 <= len(sequence) <= MAX_RESIDUES:
+        raise InputError(f"{source}: {len(sequence)} residues, not from 2 to {MAX_RESIDUES:,}.")
+    return sequence.upper()
+
+
+def _check_letters(letters: str, place: str, residues_before: int) -> None:
+    for position, letter in enumerate(letters, start=residues_before + 1):
+        if not letter.isascii() or letter.upper() not in RESIDUE_NAMES:
+            raise InputError(
+                f"{place}: {letter!r}, at position {position}, is not the letter of one of the "
+                "twenty amino acids."
+            )
+
+
+class Helix(NamedTuple):
+    residues: range  # counted from 0
+    share: float
+
+
+_RANGE = r"(\d{1,9})\s*[-–]\s*(\d{1,9})"
+
+
+def parse_ranges(text: str, n_residues: int) -> list[range]:
+    """Ranges such as "6-82,95-172", which count from 1 and include their ends."""
+    return [residues for residues, _ in _parse(text, _RANGE, "6-82,95-172", n_residues)]
+
+
+def parse_helices(text: str, n_residues: int) -> list[Helix]:
+    """Ranges with the share of conformers in which each is a helix, such as "10-22:0.4"."""
+    helices = []
+    for residues, match in _parse(text, _RANGE + r"\s*:\s*(\d*\.?\d+)", "10-22:0.4", n_residues):
+        if float(match[3]) > 1:
+            raise InputError(f"In {match[0]}, the share of helix must be from 0 to 1.")
+        helices.append(Helix(residues, float(match[3])))
+    return helices
+
+
+def _parse(
+    text: str, pattern: str, example: str, n_residues: int
+) -> list[tuple[range, re.Match[str]]]:
+    found: list[tuple[range, re.Match[str]]] = []
+    for part in text.split(","):
+        if not (match := re.fullmatch(pattern, part.strip())):
+            raise InputError(f"{part.strip()!r} is not a range of residues such as {example}.")
+        residues = range(int(match[1]) - 1, int(match[2]))
+        if not 0 <= residues.start < residues.stop <= n_residues:
+            raise InputError(
+                f"The range {match[0]} must rise and lie within the chain, from 1 to {n_residues}."
+            )
+        for other, other_match in found:
+            if other.start < residues.stop and residues.start < other.stop:
+                raise InputError(f"The ranges {other_match[0]} and {match[0]} overlap.")
+        found.append((residues, match))
+    return sorted(found, key=lambda entry: entry[0].start)

@@ -1,0 +1,79 @@
+import re
+
+import mdtraj
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import jaxsaxs as jx
+
+DOMAINS = [(6, 82), (95, 172), (190, 275)]
+RIGID = ",".join(f"{first}-{last}" for first, last in DOMAINS)
+
+
+@pytest.fixture
+def sample(data, tmp_path):
+    """Makes a pool of TIA1 from its structure, less the lines that match a pattern."""
+
+    def make(without="^$", rigid=RIGID, sequence=None, **options):
+        text = (data / "curves/TIA1.pdb").read_text()
+        (tmp_path / "domains.pdb").write_text(re.sub(rf"(?m)^.*(?:{without}).*\n", "", text))
+        sequence = sequence or jx.read_sequence(data / "curves/TIA1.fasta")
+        pool = jx.sample(
+            sequence, tmp_path / "out", structure=tmp_path / "domains.pdb", rigid=rigid, **options
+        )
+        return mdtraj.load(pool.sources[0], top=pool.topology_source)
+
+    return make
+
+
+def test_domains_stay_rigid_never_clash_and_sometimes_touch(sample, data):
+    flexible = [n for n in range(1, 276) if not any(first <= n <= last for first, last in DOMAINS)]
+    frames = sample(without="|".join(rf"^ATOM.{{18}}{n:4} " for n in flexible), conformers=100)
+    assert frames.n_residues == 275
+
+    original = mdtraj.load(data / "curves/TIA1.pdb")
+    place = {(atom.residue.resSeq, atom.name): atom.index for atom in original.topology.atoms}
+    parts = [frames.topology.select(f"resSeq {first} to {last}") for first, last in DOMAINS]
+    for part in parts:
+        theirs = original.xyz[
+            0, [place[a.residue.resSeq, a.name] for a in map(frames.topology.atom, part)]
+        ]
+        for frame in frames.xyz[::40]:
+            np.testing.assert_allclose(
+                cdist(frame[part], frame[part]), cdist(theirs, theirs), atol=0.003
+            )
+    gaps = np.array(
+        [
+            10 * cdist(frame[parts[0]], frame[np.r_[parts[1], parts[2]]]).min()
+            for frame in frames.xyz
+        ]
+    )
+    assert gaps.min() > 2.68
+    assert 0.05 < np.mean(gaps < 4.5) < 0.95
+    peptide_bonds = [(a.index, b.index) for a, b in frames.topology.bonds if a.residue != b.residue]
+    np.testing.assert_allclose(10 * mdtraj.compute_distances(frames, peptide_bonds), 1.34, atol=0.1)
+
+
+def test_missing_side_chains_are_built(sample):
+    frames = sample(without=r" (C[BGDE]|NZ) +LYS ", conformers=2)
+    bonds = [(a.index, b.index) for a, b in frames.topology.bonds if b.residue.name == "LYS"]
+    np.testing.assert_allclose(10 * mdtraj.compute_distances(frames, bonds), 1.4, atol=0.22)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rigid": "6-82,190-276"}, "190-276 must rise and lie within the chain, from 1 to 275"),
+        ({"rigid": "6-82,80-172"}, "6-82 and 80-172 overlap"),
+        ({"rigid": "6-82,83-172"}, "No flexible residue"),
+        ({"rigid": "6:82"}, "not a range"),
+        ({"rigid": None}, "both a structure and their ranges"),
+        ({"without": r"^ATOM.{18}  50 "}, "50 is in a rigid range, but not in the structure"),
+        ({"sequence": 275 * "A"}, "has GLY 1, where the sequence has ALA"),
+        ({"helix": "80-90:0.5"}, "Residue 80 is both rigid and in a helix"),
+    ],
+)
+def test_faults_name_their_place(sample, options, message):
+    with pytest.raises(jx.InputError, match=message):
+        sample(**options)
