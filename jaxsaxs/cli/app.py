@@ -1,6 +1,7 @@
 """The commands. JAX is imported inside them, so that help and usage errors come at once."""
 
 import gc
+import inspect
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -131,7 +132,7 @@ def refine(
                 solver=jx.Solver(rounds=rounds, max_steps=max_steps),
                 progress=progress,
             )
-        config = config_text(context, theta=trust)
+        config = config_text(context, theta=trust, **(_in_force(pool_options) if sequence else {}))
         jx.write_result(result, out, keep_pool=bool(sequence), config=config, overwrite=overwrite)
         report(refinement_summary(result), result.warnings, out)
 
@@ -196,7 +197,7 @@ def sample(
                 jx.read_sequence(sequence),
                 out,
                 **options,
-                config=config_text(context),
+                config=config_text(context, **_in_force(options)),
                 overwrite=overwrite,
                 progress=progress,
             )
@@ -246,6 +247,12 @@ def _parse_theta(text: str) -> Any:
 
 def _pool_options(context: typer.Context) -> dict[str, Any]:
     return {name: context.params[name] for name in POOL_OPTIONS if context.params[name] is not None}
+
+
+def _in_force(pool_options: dict[str, Any]) -> dict[str, Any]:
+    """With today's defaults written out, so that a config outlives them."""
+    defaults = inspect.signature(jx.sample).parameters
+    return {name: defaults[name].default for name in POOL_OPTIONS} | pool_options
 
 
 def main() -> None:

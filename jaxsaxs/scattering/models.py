@@ -89,7 +89,7 @@ class VacuumModel(ForwardModel):
 class ShellModel(ForwardModel):
     """Atoms, displaced solvent, and a uniform hydration layer `thickness` Å thick."""
 
-    consensus: ClassVar[Solvent] = Solvent(1.025, 3.34)  # from experiments/measured_curves
+    consensus: ClassVar[Solvent] = Solvent(1.025, 6.68)  # from experiments/measured_curves
 
     def __init__(self, composition: Composition, q: ArrayLike, *, thickness: float = 3.0) -> None:
         if not 1.5 <= thickness <= 6:
