@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+import typing
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import tomli_w
 import typer
 
 from jaxsaxs.errors import InputError
+from jaxsaxs.text_files import read_text
 
 
 def config_text(context: typer.Context, **parsed: Any) -> str:
@@ -20,7 +22,7 @@ def config_text(context: typer.Context, **parsed: Any) -> str:
         value = parsed.get(name, context.params[name])
         if name == "overwrite" or value in (None, (), []):
             continue
-        if _is_path(parameter):
+        if name in _path_keys(context.command):
             many = isinstance(value, list | tuple)
             value = (
                 [str(Path(x).absolute()) for x in value] if many else str(Path(value).absolute())
@@ -31,11 +33,9 @@ def config_text(context: typer.Context, **parsed: Any) -> str:
 
 def run_config(context: typer.Context, path: Path, *, out: Path | None, overwrite: bool) -> None:
     try:
-        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}.") from error
-    except ValueError as error:
-        raise InputError(f"{path}: not a TOML file in UTF-8: {error}.") from error
+        config = tomllib.loads(read_text(path, max_megabytes=10))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from error
 
     group: Any = context.find_root().command
     commands = {name: found for name, found in group.commands.items() if name != "run"}
@@ -54,7 +54,7 @@ def run_config(context: typer.Context, path: Path, *, out: Path | None, overwrit
     arguments: list[list[str]] = []
     for key, parameter in parameters.items():
         if key in values:
-            words = _words(parameter, values[key], path)
+            words = _words(parameter, values[key], path, is_path=key in _path_keys(commands[name]))
             (arguments if parameter.param_type_name == "argument" else options).append(words)
         elif parameter.required:
             raise InputError(f"{path}: {name} needs the key {key}.")
@@ -77,23 +77,26 @@ def _known(word: str, choices: Collection[str], kind: str, path: Path) -> str:
     raise InputError(f"{path}: there is no {kind} {word!r}. {hint}")
 
 
-def _is_path(parameter: Any) -> bool:
-    return parameter.type.name == "path"
+def _path_keys(command: Any) -> set[str]:
+    """The options that the command's signature declares as paths."""
+
+    def holds_path(hint: Any) -> bool:
+        return hint is Path or any(map(holds_path, typing.get_args(hint)))
+
+    hints = typing.get_type_hints(command.callback)
+    return {name for name, hint in hints.items() if holds_path(hint)}
 
 
-def _words(parameter: Any, value: Any, path: Path) -> list[str]:
+def _words(parameter: Any, value: Any, path: Path, *, is_path: bool) -> list[str]:
     """One value of the config, as it would stand on the command line."""
     if getattr(parameter, "is_flag", False):
         if not isinstance(value, bool):
             raise InputError(f"{path}: {parameter.name} must be true or false.")
         return parameter.opts[:1] if value else []
     items = value if isinstance(value, list) and parameter.nargs == -1 else [value]
-    kinds = (str,) if _is_path(parameter) else (str, int, float)
+    kinds = (str,) if is_path else (str, int, float)
     if any(type(item) not in kinds or "\0" in str(item) for item in items):
-        needed = "a path in quotes" if _is_path(parameter) else "one number, or text in quotes"
+        needed = "a path in quotes" if is_path else "one number, or text in quotes"
         raise InputError(f"{path}: {parameter.name} must be {needed}.")
-    words = [
-        str(path.parent / Path(item).expanduser() if _is_path(parameter) else item)
-        for item in items
-    ]
+    words = [str(path.parent / Path(item).expanduser() if is_path else item) for item in items]
     return words if parameter.param_type_name == "argument" else [f"{parameter.opts[0]}={words[0]}"]

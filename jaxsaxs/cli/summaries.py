@@ -67,7 +67,7 @@ def demo_summary(demo: Demo) -> str:
         ("Contrast, e/nm³", f"{truth.contrast:g}", "", f"{result.contrast:g}"),
     ]
     return (
-        "A synthetic curve was made from a compact ensemble of a made-up protein.\n"
+        "A synthetic curve was made from an expanded ensemble of a made-up protein.\n"
         f"A separate pool of {result.ensemble.n_conformers} conformers was refined against it "
         f"(θ = {result.theta:.3g}, φ_eff = {result.phi_eff:.2f}).\n\n"
     ) + "".join("{:<16}{:>9}{:>9}{:>9}\n".format(*row) for row in rows)

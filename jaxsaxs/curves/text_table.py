@@ -8,8 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsaxs.errors import InputError
-
-MAX_BYTES = 50_000_000
+from jaxsaxs.text_files import read_text
 
 _NUMBER = re.compile(
     r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII
@@ -27,15 +26,7 @@ class Table(NamedTuple):
 
 def read_table(path: Path) -> Table:
     """The rows of the commonest width. Nothing but comments may stand between them."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: the file is over the limit of {MAX_BYTES // 10**6} MB.")
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-    except OSError as error:
-        raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}.") from error
-    if "\0" in lines[0]:
-        raise InputError(f"{path}: not a plain text file. Save it as a UTF-8 text table.")
-
+    lines = read_text(path, max_megabytes=50).split("\n")
     content = {
         number: text
         for number, line in enumerate(lines, start=1)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxsaxs.errors import InputError
+from jaxsaxs.text_files import read_text
 
 MAX_RESIDUES = 5000
-_MAX_BYTES = 1_000_000
 _NAMES = "ALA ARG ASN ASP CYS GLN GLU GLY HIS ILE LEU LYS MET PHE PRO SER THR TRP TYR VAL"
 RESIDUE_NAMES = dict(zip("ARNDCQEGHILKMFPSTWYV", _NAMES.split(), strict=True))
 
@@ -19,13 +19,7 @@ def read_sequence(file: str | os.PathLike[str]) -> str:
     Case, line breaks, spaces, position numbers and a final * do not matter.
     """
     path = Path(file)
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path}: too large for one sequence.")
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-    except OSError as error:
-        raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}.") from error
-
+    lines = read_text(path, max_megabytes=1).split("\n")
     sequence, has_title = "", False
     for number, line in enumerate(map(str.strip, lines), start=1):
         if line.startswith(">"):

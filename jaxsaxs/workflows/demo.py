@@ -15,7 +15,7 @@ from jaxsaxs.workflows.sample import sample
 
 # Made up, with the composition of a disordered protein.
 _SEQUENCE = "MSEKPGTADQSKLEGNPRSEATQGKDVPSEGAKTNSPEQRGLDSAKEPTG"
-_TRUE_ATTRACTION = 0.35
+_TRUE_ATTRACTION = -0.1
 _TRUE_SOLVENT = Solvent(1.0, 10.02)
 
 
@@ -27,7 +27,7 @@ class Demo:
 
 
 def demo(scratch: Path, *, progress: Progress = no_progress) -> Demo:
-    """Make a curve from a compact ensemble, and refine a separate, default pool against it."""
+    """Make a curve from an expanded ensemble, and refine a separate, default pool against it."""
     truth = sample(
         _SEQUENCE,
         scratch / "truth",

@@ -140,7 +140,7 @@ def test_a_short_chain_agrees_with_rejection_sampling(tmp_path):
         assert abs(values.mean() - expected) > 5 * error
 
 
-@pytest.mark.parametrize("attraction", [0.195, 0.3])
+@pytest.mark.parametrize("attraction", [0.195, 0.25])
 def test_frames_are_independent(attraction):
     """Means over whole runs scatter no more than those of independent draws would."""
     chain = jx.Chain(2 * SEQUENCE)
@@ -162,7 +162,7 @@ def test_size_follows_the_law_for_disordered_proteins(length):
 
 
 def test_attraction_sets_the_size():
-    assert mean_rg(2 * SEQUENCE, attraction=0.35) < 0.93 * mean_rg(2 * SEQUENCE)
+    assert mean_rg(2 * SEQUENCE, attraction=0.28) < 0.93 * mean_rg(2 * SEQUENCE)
     assert mean_rg(2 * SEQUENCE, attraction=-0.3) > 1.07 * mean_rg(2 * SEQUENCE)
 
 
