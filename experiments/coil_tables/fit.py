@@ -35,7 +35,9 @@ if __name__ == "__main__":
         helix = sum(
             counts[name] for name in counts if name.endswith("_helix") and name[:3] != "PRO"
         )
-        tables["PRO_helix"] = equally_likely_bins(counts["PRO_helix"])
+        for name in ("PRO_other", "PRO_helix"):
+            # A rigid ring leaves N near planar only for φ from −93° to −42°.
+            tables[name] = equally_likely_bins(np.pad(counts[name][29:46], ((29, 74), (0, 0))))
     # The core of the α basin, φ from −81° to −48° and ψ from −57° to −27°, without helix ends.
     core = np.zeros_like(helix)
     core[33:44, 41:51] = helix[33:44, 41:51]

@@ -26,7 +26,7 @@ _TRIES = 12
 _REPAIRS = 300
 _RUN = 500  # frames from one Markov chain, so that the pool does not depend on the cores
 _PILOT_FRAMES = 300
-_MOST_SWEEPS = 40
+_FEWEST_SWEEPS, _MOST_SWEEPS = 3, 40
 _UNCORRELATED = 0.1
 
 
@@ -135,7 +135,8 @@ class CoilSampler:
             # The floor is for a chain that is rigid throughout.
             correlation = float(sizes[1:] @ sizes[:-1] / (sizes @ sizes + 1e-4 * count))
             if sweeps == 1 and correlation**2 < _UNCORRELATED:
-                return 2, correlation**2  # one sweep leaves too many residues as they were
+                # Compact states last longer than the first correlation suggests.
+                return _FEWEST_SWEEPS, correlation**2
             if correlation < _UNCORRELATED or sweeps == _MOST_SWEEPS:
                 return sweeps, correlation
             factor = math.log(_UNCORRELATED / 2) / math.log(min(correlation, 0.9))
