@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxsaxs.arrays import AnyArray
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.parallel import Progress, map_on_cores, no_progress
 from jaxsaxs.reweighting.grid import CONTRASTS, RADIUS_SCALES, CellFits, SolventGrid
@@ -27,7 +28,7 @@ class SolventScan(eqx.Module):
     complexity: Float[np.ndarray, "radius contrast"]
     rg: Float[np.ndarray, "radius contrast"]
 
-    def lowest(self, scores: Float[ArrayLike, "radius contrast"]) -> Cell:
+    def lowest(self, scores: Float[AnyArray, "radius contrast"]) -> Cell:
         """The cell of lowest score, among those that converged if any did."""
         best = np.lexsort((np.ravel(scores), ~np.ravel(self.fits.converged)))[0]
         return divmod(int(best), len(self.contrasts))
