@@ -104,10 +104,10 @@ def refine(
         check_rules(trust, select)
         if bool(ensemble) == bool(sequence):
             raise jx.InputError("Give either ensemble files or --sequence, to refine.")
-        if stray := ["top"] * bool(top) if sequence else list(pool_options):
-            raise jx.InputError(
-                f"--{stray[0]} applies only {'without' if sequence else 'with'} --sequence."
-            )
+        if sequence and top:
+            raise jx.InputError("--top applies only without --sequence.")
+        if pool_options and not sequence:
+            raise jx.InputError(f"--{next(iter(pool_options))} applies only with --sequence.")
         names = result_files(keep_pool=bool(sequence), config=True)
         check_destination(out, names, overwrite=overwrite)
         with shown_progress() as progress:
