@@ -1,3 +1,5 @@
+from .besaxs.loop import EM as EM
+from .besaxs.stored import read_bias as read_bias
 from .curves.curve import Curve as Curve
 from .curves.guinier import scan_guinier as scan_guinier
 from .curves.read import read_curve as read_curve
@@ -10,6 +12,7 @@ from .observables.prior_weights import read_weights as read_weights
 from .observables.read import read_data_set as read_data_set
 from .report.export import export as export
 from .report.figures import plot_conformers as plot_conformers
+from .report.figures import plot_convergence as plot_convergence
 from .report.figures import plot_distance_map as plot_distance_map
 from .report.figures import plot_distances as plot_distances
 from .report.figures import plot_fit as plot_fit
@@ -32,8 +35,12 @@ from .reweighting.reweight import reweight as reweight
 from .reweighting.scan import SolventScan as SolventScan
 from .reweighting.scan import scan_solvent as scan_solvent
 from .reweighting.solver import Solver as Solver
+from .sampling.calvados import Calvados as Calvados
 from .sampling.chain import Chain as Chain
 from .sampling.coil import CoilSampler as CoilSampler
+from .sampling.ff08 import FF08 as FF08
+from .sampling.prior import Prior as Prior
+from .sampling.priors import make_prior as make_prior
 from .sampling.sequence import read_sequence as read_sequence
 from .scattering.models import FoxsModel as FoxsModel
 from .scattering.models import ShellModel as ShellModel
@@ -46,6 +53,8 @@ from .scattering.profiles import compute_profiles as compute_profiles
 from .structures.composition import radius_of_gyration as radius_of_gyration
 from .structures.ensemble import Ensemble as Ensemble
 from .structures.ensemble import read_ensemble as read_ensemble
+from .workflows.infer import infer as infer
+from .workflows.inference import Inference as Inference
 from .workflows.inspect_file import inspect_file as inspect_file
 from .workflows.profile import profile as profile
 from .workflows.refine import refine as refine
@@ -53,3 +62,4 @@ from .workflows.result import Refinement as Refinement
 from .workflows.result import Result as Result
 from .workflows.reweight_data import reweight_data as reweight_data
 from .workflows.sample import sample as sample
+from .workflows.simulate import simulate as simulate

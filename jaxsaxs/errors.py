@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 
 class InputError(ValueError):
@@ -14,6 +15,10 @@ class InputError(ValueError):
 
 class ConvergenceError(RuntimeError):
     """The input was understood, but the solver found no result that can be trusted."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result  # how far `infer` came
 
 
 # What libraries raise for a damaged file. Its header may also announce more than any memory holds.

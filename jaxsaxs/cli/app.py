@@ -13,6 +13,7 @@ import jaxsaxs as jx
 from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.config import run_config
 from jaxsaxs.cli.fit_commands import refine, reweight
+from jaxsaxs.cli.infer_command import infer
 from jaxsaxs.cli.pool_commands import demo, profile, sample
 from jaxsaxs.cli.result_commands import average, export, figures
 from jaxsaxs.cli.terminal import command, keep_stdout_for_python, report
@@ -40,7 +41,7 @@ def _options(
     """Conformational ensembles of flexible proteins from SAXS curves."""
 
 
-for function in (refine, reweight, export, figures, average, profile, sample, demo):
+for function in (refine, reweight, infer, export, figures, average, profile, sample, demo):
     app.command()(function)
 
 

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import jaxsaxs as jx
 from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.config import config_text
+from jaxsaxs.cli.pools import POOL_OPTIONS, PoolPlan
 from jaxsaxs.cli.terminal import command, report, shown_progress
 from jaxsaxs.staging import check_destination
 
@@ -19,7 +20,7 @@ _FOR_EACH_FRAME = ("calc", "prior_weights", "prior_log_weights")
 
 def refine(
     context: typer.Context,
-    curve: Annotated[Path, Argument(help="A text table, canSAS XML, NXcanSAS or sasCIF file.")],
+    curve: Annotated[Path, Argument(help=shared.CURVE_HELP)],
     out: Annotated[Path, Option(help="The folder for the result.")],
     ensemble: Annotated[
         list[Path] | None, Argument(help=f"{shared.ENSEMBLE_HELP} Or a .npz file from profile.")
@@ -36,6 +37,12 @@ def refine(
     helix: shared.Helix = None,
     structure: shared.Structure = None,
     rigid: shared.Rigid = None,
+    prior: shared.Prior = None,
+    temperature: shared.Temperature = None,
+    ionic_strength: shared.IonicStrength = None,
+    ph: shared.Ph = None,
+    chains: shared.Chains = None,
+    thinning: shared.Thinning = None,
     model: shared.Model = None,
     theta: Annotated[str, Option(metavar="NUMBER|auto", help=shared.THETA_HELP)] = "auto",
     radius_scale: Annotated[float | None, Option(help="Fix r0/r_m, and do not scan it.")] = None,
@@ -47,7 +54,7 @@ def refine(
         Option(help="Choose the solvent by evidence, or by the lowest ln(χ²/φ_eff)."),
     ] = "auto",
     q_unit: shared.QUnits = None,
-    q_min: Annotated[float | None, Option(help="The lowest q to fit, in 1/Å.")] = None,
+    q_min: shared.QMin = None,
     q_max: shared.QMax = None,
     columns: shared.Columns = None,
     relative_error: shared.RelativeError = None,
@@ -80,18 +87,19 @@ def refine(
 
         settings = {
             **shared.given(context, ("model", "radius_scale", "contrast", "q_min", "q_max")),
-            "theta": _parse_theta(theta),
+            "theta": shared.parse_theta(theta),
             "select": select,
         }
         check_settings(**settings)
-        pool_options = shared.given(context, shared.POOL_OPTIONS)
         reading = shared.given(context, shared.ENSEMBLE_OPTIONS)
         if bool(ensemble) == bool(sequence):
             raise jx.InputError("Give either ensemble files or --sequence, to refine.")
         if sequence:
-            _refuse([*reading, *shared.given(context, _FOR_EACH_FRAME)], "only without --sequence")
+            shared.refuse(
+                [*reading, *shared.given(context, _FOR_EACH_FRAME)], "only without --sequence"
+            )
         else:
-            _refuse(list(pool_options), "only with --sequence")
+            shared.refuse(shared.given(context, POOL_OPTIONS), "only with --sequence")
         if len(exp or ()) != len(calc or ()):
             raise jx.InputError("Each --exp needs one --calc, and each --calc one --exp.")
         check_destination(
@@ -105,17 +113,16 @@ def refine(
         )
         if files.is_held_out(curve):
             raise jx.InputError(f"{curve} is the main curve, which cannot be held out.")
-        prior, prior_file = read_prior(prior_weights, prior_log_weights)
+        weights, prior_file = read_prior(prior_weights, prior_log_weights)
+        plan = PoolPlan(context, sequence, None) if sequence else None
         with shown_progress() as progress:
-            pool: Any
-            if sequence:
-                pool = jx.sample(
-                    jx.read_sequence(sequence), scratch, **pool_options, progress=progress
-                )
-            else:
-                pool = _open_pool(ensemble or [], reading)
-            if prior is not None:
-                prior = pool.choice.pick(prior, str(*prior_file.values()))
+            pool = (
+                plan.make(scratch, progress=progress)
+                if plan
+                else _open_pool(ensemble or [], reading)
+            )
+            if weights is not None:
+                weights = pool.choice.pick(weights, str(*prior_file.values()))
             first, *others = files.data_sets(expected_rg=pool.rough_rg())
             result = jx.refine(
                 first.modelled_curve(),
@@ -123,11 +130,11 @@ def refine(
                 other_data=others,
                 **settings,
                 normalise=normalise,
-                prior_weights=prior,
+                prior_weights=weights,
                 solver=jx.Solver(rounds=rounds, max_steps=max_steps),
                 progress=progress,
             )
-        in_force = shared.pool_in_force(pool_options) if sequence else {}
+        in_force = plan.in_force if plan else {}
         jx.write_result(
             result,
             out,
@@ -139,7 +146,8 @@ def refine(
             report=not no_report,
             overwrite=overwrite,
         )
-        report(result_summary(result), result.warnings, out, *[out / REPORT] * (not no_report))
+        notes = [*result.warnings, *shared.unused_conditions(context)]
+        report(result_summary(result), notes, out, *[out / REPORT] * (not no_report))
 
 
 def reweight(
@@ -204,22 +212,12 @@ def reweight(
         report(result_summary(result), result.warnings, out, *[out / REPORT] * (not no_report))
 
 
-def _parse_theta(text: str) -> Any:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
-def _refuse(names: list[str], when: str) -> None:
-    if names:
-        raise jx.InputError(f"--{names[0].replace('_', '-')} applies {when}.")
-
-
 def _open_pool(files: list[Path], reading: dict[str, Any]) -> Any:
     if not any(file.suffix.lower() == ".npz" for file in files):
         return jx.read_ensemble(files, **reading)
     if len(files) > 1:
         raise jx.InputError("A .npz file of profiles must be the only ensemble file.")
-    _refuse(sorted(reading.keys() - {"frames", "stride"}), "to coordinates, not to saved profiles")
+    shared.refuse(
+        sorted(reading.keys() - {"frames", "stride"}), "to coordinates, not to saved profiles"
+    )
     return jx.read_profiles(files[0], **reading)

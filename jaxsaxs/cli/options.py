@@ -1,14 +1,13 @@
 """Options that several commands share. None stands for the library's default."""
 
 import enum
-import inspect
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Context, Option
 
-import jaxsaxs as jx
+from jaxsaxs.errors import InputError
 
 
 # typer takes lists of enums, but not of literals.
@@ -44,10 +43,17 @@ Blocks = Annotated[
 Model = Annotated[
     Literal["shell", "foxs", "vacuum"] | None, Option(help="The forward model.  [default: shell]")
 ]
+QMin = Annotated[float | None, Option(help="The lowest q to fit, in 1/Å.")]
 QMax = Annotated[
     float | None, Option(help="The highest q, in 1/Å.  [default: 0.5, or 0.3 for beads]")
 ]
 
+ConsensusRadiusScale = Annotated[float | None, Option(help="r0/r_m.  [default: consensus]")]
+ConsensusContrast = Annotated[
+    float | None, Option(help="The layer's contrast, in e/nm³.  [default: consensus]")
+]
+
+CURVE_HELP = "A text table, canSAS XML, NXcanSAS or sasCIF file."
 Q_UNIT_HELP = "Whether the file's q is in 1/Å or 1/nm."
 COLUMNS_HELP = "The columns of q, intensity and error, such as 1,2,4."
 QUnits = Annotated[list[QUnit] | None, Option(help=f"{Q_UNIT_HELP} Once for each curve.")]
@@ -69,7 +75,6 @@ Rounds = Annotated[
 MaxSteps = Annotated[int, Option(min=1, max=10**6, help="Give up a solve after this many steps.")]
 
 # These describe a pool that is made from a sequence.
-POOL_OPTIONS = ("conformers", "seed", "attraction", "helix", "structure", "rigid")
 Conformers = Annotated[int | None, Option(help="How many conformers to make.  [default: 10000]")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same pool.  [default: 0]")]
 Attraction = Annotated[
@@ -82,12 +87,35 @@ Helix = Annotated[
 Structure = Annotated[Path | None, Option(help="A structure that holds the rigid domains.")]
 Rigid = Annotated[str | None, Option(help="The residues of each rigid domain: 6-82,95-172.")]
 
+# These describe a force field and its sampling.
+PRIOR_OPTIONS = ("temperature", "ionic_strength", "ph", "structure", "rigid")
+ForceField = Literal["ff08", "calvados2", "calvados3"]
+Prior = Annotated[ForceField | None, Option(help="Sample this force field, and not a plain coil.")]
+Temperature = Annotated[float | None, Option(help="In K.  [default: 293, or 300 for ff08]")]
+IonicStrength = Annotated[float | None, Option(help="In mol/L, for CALVADOS.  [default: 0.15]")]
+Ph = Annotated[float | None, Option(help="For CALVADOS.  [default: 7.4]")]
+Chains = Annotated[int | None, Option(help="Markov chains; eight share a core.  [default: 16]")]
+Thinning = Annotated[
+    int | None, Option(help="Sweeps between two samples.  [default: as the chains need]")
+]
+
 
 def given(context: Context, names: Iterable[str]) -> dict[str, Any]:
     return {name: context.params[name] for name in names if context.params[name] not in (None, ())}
 
 
-def pool_in_force(pool_options: dict[str, Any]) -> dict[str, Any]:
-    """With today's defaults written out, so that a config outlives them."""
-    defaults = inspect.signature(jx.sample).parameters
-    return {name: defaults[name].default for name in POOL_OPTIONS} | pool_options
+def refuse(names: Iterable[str], when: str) -> None:
+    for name in names:
+        raise InputError(f"--{name.replace('_', '-')} applies {when}.")
+
+
+def parse_theta(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def unused_conditions(context: Context) -> list[str]:
+    is_unused = context.params["prior"] == "ff08" and given(context, ("ionic_strength", "ph"))
+    return ["The ionic strength and the pH have no part in ff08."] if is_unused else []

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import jaxsaxs as jx
 from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.config import config_text
+from jaxsaxs.cli.pools import PoolPlan
 from jaxsaxs.cli.terminal import command, report, shown_progress
 from jaxsaxs.staging import check_destination
 
@@ -24,10 +25,8 @@ def profile(
     stride: shared.Stride = None,
     blocks: shared.Blocks = None,
     model: shared.Model = None,
-    radius_scale: Annotated[float | None, Option(help="r0/r_m.  [default: consensus]")] = None,
-    contrast: Annotated[
-        float | None, Option(help="The layer's contrast, in e/nm³.  [default: consensus]")
-    ] = None,
+    radius_scale: shared.ConsensusRadiusScale = None,
+    contrast: shared.ConsensusContrast = None,
     q_max: shared.QMax = None,
     q_points: Annotated[int, Option(help="How many values of q, from 0.")] = 101,
     overwrite: shared.Overwrite = False,
@@ -55,33 +54,38 @@ def profile(
 
 def sample(
     context: typer.Context,
-    sequence: Annotated[
-        Path, Argument(help="A FASTA file, or a text file with just the sequence.")
-    ],
     out: Annotated[Path, Option(help="The folder for ensemble.xtc and topology.pdb.")],
+    sequence: Annotated[
+        Path | None, Argument(help="A FASTA file, or a text file with just the sequence.")
+    ] = None,
+    bias: Annotated[
+        Path | None, Option(help="In place of a sequence, the bias.npz that infer wrote.")
+    ] = None,
     conformers: shared.Conformers = None,
     seed: shared.Seed = None,
     attraction: shared.Attraction = None,
     helix: shared.Helix = None,
     structure: shared.Structure = None,
     rigid: shared.Rigid = None,
+    prior: shared.Prior = None,
+    temperature: shared.Temperature = None,
+    ionic_strength: shared.IonicStrength = None,
+    ph: shared.Ph = None,
+    chains: shared.Chains = None,
+    thinning: shared.Thinning = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Make a pool of conformers from a sequence."""
+    """Make a pool of conformers from a sequence, or from a learned bias."""
     with command():
         from jaxsaxs.cli.summaries import pool_summary
 
-        options = shared.given(context, shared.POOL_OPTIONS)
+        if bool(sequence) == bool(bias):
+            raise jx.InputError("Give either a sequence file or --bias, to sample.")
+        plan = PoolPlan(context, sequence, bias)
+        config = config_text(context, **plan.in_force)
         with shown_progress() as progress:
-            pool = jx.sample(
-                jx.read_sequence(sequence),
-                out,
-                **options,
-                config=config_text(context, **shared.pool_in_force(options)),
-                overwrite=overwrite,
-                progress=progress,
-            )
-        report(pool_summary(pool), pool.warnings, out)
+            pool = plan.make(out, config=config, overwrite=overwrite, progress=progress)
+        report(pool_summary(pool), [*pool.warnings, *shared.unused_conditions(context)], out)
 
 
 def demo(

@@ -12,7 +12,7 @@ import jaxsaxs as jx
 from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.terminal import command, report
 
-Folder = Annotated[Path, Argument(help="A folder that refine or reweight wrote.")]
+Folder = Annotated[Path, Argument(help="A folder that refine, reweight or infer wrote.")]
 
 
 def export(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.observables.data_set import DataSet
 from jaxsaxs.report.export import Export
@@ -12,7 +13,7 @@ from jaxsaxs.scattering.profile_file import Intensities
 from jaxsaxs.structures.ensemble import Ensemble
 from jaxsaxs.workflows.demo import Demo
 from jaxsaxs.workflows.outcome import Average
-from jaxsaxs.workflows.result import Refinement, Result
+from jaxsaxs.workflows.result import ModelledResult, Refinement, Result
 
 _UNITS = {"A": "1/Å", "nm": "1/nm"}
 _BASES = {"given": "as given", "header": "by its header", "Guinier Rg": "by its Guinier Rg"}
@@ -73,17 +74,19 @@ def result_summary(result: Result) -> str:
             role = ", held out" * data.held_out
             rows.append((data.kind, f"{data.name}{role}: χ² {prior.chi2:.3f} → {refined.chi2:.3f}"))
             rows.append(("", _data_line(data)))
-    if isinstance(result, Refinement):
-        scan = result.scan
+    if isinstance(result, ModelledResult):
+        scan = result.scan if isinstance(result, Refinement) else None
         model = _model_line(result.settings["model"], result.radius_scale, result.contrast)
-        if scan.rg.size > 1 and len(result.weights) == 1:
+        if scan and scan.rg.size > 1 and len(result.weights) == 1:
             model += " (lowest χ²)"
-        elif scan.rg.size > 1:
+        elif scan and scan.rg.size > 1:
             rule = "lowest γ" if result.settings["select"] == "gamma" else "highest evidence"
             model += f" ({rule}; {scan.fits.converged.sum()} of {scan.rg.size} cells converged)"
         rows += [*_ensemble_rows(result.ensemble.summary._asdict()), ("Model", model)]
     else:
         rows.append(("Ensemble", _count(len(result.weights), "conformer")))
+    if result.history:
+        rows.append(("Loop", result.checks[0].finding))
     if len(result.weights) == 1:
         rows += [("χ²", f"{result.chi2:.3f}"), ("Rg", f"{result.rg:.1f} Å" if result.rg else "")]
     else:
@@ -92,6 +95,17 @@ def result_summary(result: Result) -> str:
         if result.rg is not None:
             rows.append(("Rg", f"{result.rg_prior:.1f} → {result.rg_text}"))
     return _table([*rows, ("Verdict", result.verdict.text)])
+
+
+def iteration_line(number: int, found: Iteration) -> str:
+    """The first has a header above it."""
+    layout = "{:>9}{:>10}{:>10}{:>10}{:>8}{:>7}{:>8}{:>10}"
+    header = layout.format(
+        "Iteration", "χ²_SAXS", "χ²_EM", "ΔB", "R-hat", "ESS", "Rg, Å", "Thinning"
+    )
+    sizes = (f"{x:.3g}" for x in (found.chi2_saxs, found.chi2_em, found.change))
+    rest = f"{found.r_hat:.3f}", f"{found.effective_size:.0f}", f"{found.rg:.1f}", found.thinning
+    return f"{header}\n" * (not number) + layout.format(number, *sizes, *rest)
 
 
 def export_summary(drawn: Export, result: SavedResult) -> str:

@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,13 +73,16 @@ def report(summary: str, warnings: Iterable[str], *written: Path) -> None:
 def shown_progress() -> Iterator["Progress"]:
     """Bars on a terminal. In a log, a line now and then."""
     if not sys.stderr.isatty():
-        last_line = time.monotonic()
+        last_line, starts = time.monotonic(), dict[str, tuple[float, int]]()
 
         def log(step: str, done: int, total: int) -> None:
             nonlocal last_line
-            if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-                typer.echo(f"{step}: {done} of {total}", err=True)
-                last_line = time.monotonic()
+            now = time.monotonic()
+            start, first = starts.setdefault(step, (now, done))
+            if now - last_line > _SECONDS_BETWEEN_LINES and first < done < total:
+                left = timedelta(seconds=round((now - start) * (total - done) / (done - first)))
+                typer.echo(f"{step}: {done} of {total}, {left} left", err=True)
+                last_line = now
 
         yield log
         return
@@ -97,7 +101,7 @@ def shown_progress() -> Iterator["Progress"]:
     def draw(step: str, done: int, total: int) -> None:
         if step not in tasks:
             tasks[step] = display.add_task(step)
-        display.update(tasks[step], completed=done, total=total)
+        display.update(tasks[step], completed=done, total=total, visible=done < total)
 
     with display:
         yield draw

@@ -18,7 +18,7 @@ from jaxsaxs.structures.conformers import Solute
 from jaxsaxs.structures.ensemble import Ensemble, read_ensemble
 from jaxsaxs.structures.frame_choice import MAX_CONFORMERS
 from jaxsaxs.structures.write import write_mmcif, write_pdb, write_xtc
-from jaxsaxs.workflows.result import Refinement, Result
+from jaxsaxs.workflows.result import ModelledResult, Result
 
 _MOST_PDB_MODELS = 9999
 _SAME_RG = 0.02  # Å
@@ -115,7 +115,7 @@ def reading_options(result: SavedResult) -> dict[str, Any]:
 
 
 def _ensemble_of(result: Result | SavedResult) -> Ensemble:
-    if isinstance(result, Refinement) and result.coordinates:
+    if isinstance(result, ModelledResult) and result.coordinates:
         return result.coordinates
     if isinstance(result, Result) or "ensemble" not in (inputs := result.record["inputs"]):
         raise InputError(

@@ -8,16 +8,28 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from jaxsaxs.besaxs.iteration import LARGEST_CHI2_EM, LARGEST_SHIFT
 from jaxsaxs.errors import InputError
 from jaxsaxs.report import panels
 from jaxsaxs.report.panels import PANEL_SIZE, Panel
 from jaxsaxs.report.plot_data import fit_table_name
 from jaxsaxs.report.saved import SavedResult, View, view_of
 from jaxsaxs.report.tables import write_csv
+from jaxsaxs.sampling.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE
 from jaxsaxs.staging import staged
 from jaxsaxs.workflows.result import Result
 
 _FORMATS = ("pdf", "svg", "png")
+_ITERATION_PANELS = (
+    (
+        "Fit by iteration",
+        {"chi2_saxs": r"$\chi^2_\mathrm{SAXS}$", "chi2_em": r"$\chi^2_\mathrm{EM}$"},
+        LARGEST_CHI2_EM,
+    ),
+    ("Change of the bias", {"change": "RMS ΔB σ/d", "shift": "shift (kT)"}, LARGEST_SHIFT),
+    ("Agreement of the chains", {"r_hat": "R-hat"}, LARGEST_R_HAT),
+    ("Independent samples", {"effective_size": "effective sample size"}, LEAST_EFFECTIVE_SIZE),
+)
 
 
 def _all_panels(view: View) -> Iterator[tuple[str, Panel]]:
@@ -38,6 +50,9 @@ def _all_panels(view: View) -> Iterator[tuple[str, Panel]]:
     yield "guinier", panel("guinier_scan", "Guinier Rg by range", panels.paint_guinier_scan)
     yield "kratky", panel("kratky", "Dimensionless Kratky plot", panels.paint_kratky)
     yield "distances", panel("distances", "Distance distribution", panels.paint_distances)
+    for title, lines, limit in _ITERATION_PANELS:
+        options = {"lines": lines, "limit": limit, "is_log": len(lines) > 1}
+        yield "convergence", panel("convergence", title, panels.paint_iterations, **options)
     yield "theta", panel("theta", "Fit against trust in the prior", panels.paint_theta)
     maps = {"chi2": "χ²", "phi_eff": "φ_eff", "gamma": "γ = ln(χ²/φ_eff)"}
     for column, label in list(maps.items())[: 3 if view.record["n_conformers"] > 1 else 1]:
@@ -96,6 +111,11 @@ def plot_kratky(result: Result | SavedResult) -> Figure:
 def plot_distances(result: Result | SavedResult) -> Figure:
     """P(r) of the ensemble, before and after, beside P(r) from the first curve."""
     return draw(_panels(result, "distances"))
+
+
+def plot_convergence(result: Result | SavedResult) -> Figure:
+    """For `infer`: χ², the change of the bias, R-hat and the effective sample size by iteration."""
+    return draw(_panels(result, "convergence"))
 
 
 def plot_theta(result: Result | SavedResult) -> Figure:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from jaxsaxs.besaxs.stored import write_bias
 from jaxsaxs.errors import InputError
 from jaxsaxs.report import tables
 from jaxsaxs.report.figures import plot_fit
@@ -13,10 +14,11 @@ from jaxsaxs.report.page import report_page
 from jaxsaxs.report.record import inputs_of
 from jaxsaxs.report.saved import DETAILS, view_of, write_details
 from jaxsaxs.staging import staged
-from jaxsaxs.workflows.result import Refinement, Result
-from jaxsaxs.workflows.sample import CONFIG, POOL_FILES, TOPOLOGY, TRAJECTORY
+from jaxsaxs.workflows.inference import Inference
+from jaxsaxs.workflows.pool_files import CONFIG, POOL_FILES, TOPOLOGY, TRAJECTORY
+from jaxsaxs.workflows.result import ModelledResult, Refinement, Result
 
-REPORT = "report.html"
+REPORT, BIAS = "report.html", "bias.npz"
 _RESULT_FILES = (
     *("weights.csv", "bme_weights.dat", "grid.csv", "fit.dat", "fits.csv", "fit.png"),
     *(DETAILS, REPORT, "result.json"),
@@ -40,17 +42,17 @@ def write_result(
     """Write `result.json`, the weights, the fits and the report, all or none.
 
     `keep_pool` copies a pool made by `sample` into the folder, and the weights then refer to that
-    copy. The text of `config` is kept too, and the hashes of `other_inputs`. Without `report`
-    nothing is drawn, which saves a few seconds.
+    copy. An inferred ensemble is always kept, with its bias. The text of `config` is kept too, and
+    the hashes of `other_inputs`. Without `report` nothing is drawn, which saves a few seconds.
     """
-    folder, copies = Path(folder), {}
-    if keep_pool:
-        pool = result.coordinates if isinstance(result, Refinement) else None
+    folder, copies, is_inferred = Path(folder), {}, isinstance(result, Inference)
+    if keep_pool := keep_pool or is_inferred:
+        pool = result.coordinates if isinstance(result, ModelledResult) else None
         if not (pool and pool.generation):
             raise InputError("Only a pool made by `sample` can be kept with the result.")
         copies = {pool.sources[0]: TRAJECTORY, pool.topology_source: TOPOLOGY}
     moved = {source: folder / name for source, name in copies.items()}
-    names = result_files(keep_pool=keep_pool, config=bool(config))
+    names = (*[BIAS] * is_inferred, *result_files(keep_pool=keep_pool, config=bool(config)))
     with staged(folder, names, overwrite=overwrite) as scratch:
         for source, name in copies.items():
             shutil.copyfile(source, scratch / name)
@@ -60,6 +62,8 @@ def write_result(
         tables.write_bme_weights(result, scratch / "bme_weights.dat")
         if isinstance(result, Refinement):
             tables.write_grid(result, scratch / "grid.csv")
+        if isinstance(result, Inference):
+            write_bias(result.bias, scratch / BIAS)
         tables.write_fit(next(x for x in result.sets if not x.data.held_out), scratch / "fit.dat")
         tables.write_all_fits(result, scratch / "fits.csv")
         write_details(result, scratch / DETAILS)

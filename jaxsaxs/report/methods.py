@@ -12,6 +12,11 @@ _REFERENCES = {
     "foxs": "Schneidman-Duhovny, D., Hammel, M. and Sali, A. (2010). Nucleic Acids Res. 38, "
     "W540–W544.",
     "franke": "Franke, D., Jeffries, C. M. and Svergun, D. I. (2015). Nat. Methods 12, 419–422.",
+    "antonov": "Antonov, L. D., Olsson, S., Boomsma, W. and Hamelryck, T. (2016). Phys. Chem. "
+    "Chem. Phys., doi 10.1039/c5cp04886a.",
+    "ff08": "Irbäck, A., Mitternacht, S. and Mohanty, S. (2009). PMC Biophys. 2, 2.",
+    "calvados2": "Tesei, G. and Lindorff-Larsen, K. (2022). Open Res. Europe 2, 94.",
+    "calvados3": "Cao, F. et al. (2024). Protein Sci. 33, e5172.",
     "hansen": "Hansen, S. (2000). J. Appl. Cryst. 33, 1415–1421.",
     "larsen": "Larsen, A. H. and Pedersen, M. C. (2021). J. Appl. Cryst. 54, 1281–1289.",
 }
@@ -20,6 +25,11 @@ _MODELS = {
     "shell": "from atomic form factors [waasmaier], displaced solvent [fraser] and a uniform "
     "hydration layer 3 Å thick",
     "foxs": "with the model of FoXS [foxs]",
+}
+_FORCE_FIELDS = {
+    "ff08": "the force field FF08 [ff08]",
+    "calvados2": "CALVADOS 2 [calvados2]",
+    "calvados3": "CALVADOS 3 [calvados3]",
 }
 _FITTED = {"none": "", "scale": ", with a scale", "scale+offset": ", with a scale and an offset"}
 
@@ -40,7 +50,9 @@ def _sentences(record: dict[str, Any]) -> Iterator[str]:
     yield f"The analysis used jaxsaxs {record['versions']['jaxsaxs']}."
     if record["synthetic"]:
         yield "The data are synthetic."
-    if pool := record.get("pool"):
+    if "prior" in (pool := record.get("pool") or {}):
+        yield _force_field(pool, count)
+    elif pool:
         rigid = f", with residues {pool['rigid']} held rigid" if pool["rigid"] else ""
         helix = f", with helices at {pool['helix']}" if pool["helix"] else ""
         yield (
@@ -54,6 +66,8 @@ def _sentences(record: dict[str, Any]) -> Iterator[str]:
     fitted, held_out = (_listed(record, held_out) for held_out in (False, True))
     if count == 1:
         yield f"It was fitted to {fitted}."
+    elif "iterations" in record:
+        yield from _inference(record, fitted)
     else:
         yield from _reweighting(record, fitted)
     if record.get("radius_scale") is not None:
@@ -98,8 +112,34 @@ def _reweighting(record: dict[str, Any], fitted: str) -> Iterator[str]:
     yield f"The trust in the prior, θ = {record['theta']:.3g}, was {how}."
 
 
+def _force_field(pool: dict[str, Any], count: int) -> str:
+    name = _FORCE_FIELDS.get(pool["prior"], f"the prior {pool['prior']}")
+    at = f" at {pool['temperature']:g} K" if "temperature" in pool else ""
+    if "ph" in pool and "ionic_strength" in pool:
+        at += f", pH {pool['ph']:g} and an ionic strength of {pool['ionic_strength']:g} M"
+    if pool.get("rigid"):
+        at += f", with residues {pool['rigid']} held by an elastic network"
+    return f"The {count:,} conformers came from {name}{at}, by HMC and pivot Monte Carlo."
+
+
+def _inference(record: dict[str, Any], fitted: str) -> Iterator[str]:
+    settings, last = record["settings"], record["iterations"][-1]
+    form = "" if settings["published"] else ", in its limit of a linear link,"
+    how = "" if settings["theta"] != "auto" else ", by maximum evidence with a floor of 1"
+    yield (
+        f"A bias on the force field was learned by BE-SAXS [antonov]{form} against {fitted}. The "
+        f"trust in the prior was θ = {record['theta']:.3g}{how}."
+    )
+    yield (
+        f"The run {'converged' if record['converged'] else 'had not converged'} after "
+        f"{record['n_iterations']} iterations of {settings['chains']} chains, with an R-hat of "
+        f"{last['r_hat']:.2f} and an effective sample size of {last['effective_size']:.0f}. The "
+        "conformers are a balanced draw from the last."
+    )
+
+
 def _solvent(record: dict[str, Any]) -> str:
-    if record["n_cells"] == 1:
+    if record.get("n_cells", 1) == 1:
         how = "fixed"
     elif record["n_conformers"] == 1:
         how = "those of lowest χ²"

@@ -58,7 +58,13 @@ def _models(view: View, table: Table) -> Iterator[tuple[str, str, str, str]]:
     if view.record["n_conformers"] == 1:
         yield "refined", "Structure", _REFINED, "-"
     else:
-        yield from (model for model in _MODELS if model[0] in table)
+        for column, label, *style in _MODELS:
+            if column in table:
+                yield column, _outcome(view) if column == "refined" else label, style[0], style[1]
+
+
+def _outcome(view: View) -> str:
+    return "Inferred" if "iterations" in view.record else "Refined"
 
 
 def _data_label(view: View) -> str:
@@ -180,6 +186,24 @@ def paint_theta(figure: FigureBase, view: View) -> None:
     axes.margins(y=0.08)
 
 
+def paint_iterations(
+    figure: FigureBase, view: View, lines: dict[str, str], limit: float, is_log: bool = True
+) -> None:
+    """`lines` are columns with their labels. The last must pass `limit` for the run to end."""
+    table = view.tables["convergence"]
+    axes = _axes(figure, "Iteration", ", ".join(lines.values()), left=0.19)
+    for (column, label), colour in zip(
+        lines.items(), (_PRIOR, _REFINED)[-len(lines) :], strict=True
+    ):
+        axes.plot(table["iteration"], table[column], "o-", color=colour, ms=4, label=label)
+    axes.axhline(limit, color=_REFINED, lw=0.8, ls=":", label=f"Limit of {label}")
+    if is_log:
+        axes.set_yscale("log")
+        axes.yaxis.set(major_formatter=_PLAIN, minor_formatter=NullFormatter())
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(frameon=False, fontsize="small")
+
+
 def paint_solvent(figure: FigureBase, view: View, column: str, label: str) -> None:
     table, record, label = view.tables["solvent"], view.record, label.replace("φ_eff", _PHI_EFF)
     radii, contrasts = np.unique(table["radius_scale"]), np.unique(table["contrast"])
@@ -241,7 +265,7 @@ def paint_distance_map(figure: FigureBase, view: View) -> None:
     colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "rasterized": True}
     mesh = axes.pcolormesh(residues, residues, change, **colours)
     axes.set_aspect("equal")
-    figure.colorbar(mesh, ax=axes, label="Refined − prior distance (Å)", pad=0.03)
+    figure.colorbar(mesh, ax=axes, label=f"{_outcome(view)} − prior distance (Å)", pad=0.03)
 
 
 def paint_weights(figure: FigureBase, view: View) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.distance import pdist, squareform
 
+from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.curves.analysis import CurveAnalysis
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.curves.guinier import rg_by_decay, scan_guinier
@@ -15,7 +16,7 @@ from jaxsaxs.reweighting.analyses import weighted_distribution
 from jaxsaxs.reweighting.draw import draw_by_weight
 from jaxsaxs.structures.traces import Traces
 from jaxsaxs.workflows.fitted_set import FittedSet
-from jaxsaxs.workflows.result import Refinement, Result
+from jaxsaxs.workflows.result import Comparison, ModelledResult, Refinement, Result
 
 Table: TypeAlias = dict[str, np.ndarray]
 Tables: TypeAlias = Iterator[tuple[str, Table]]
@@ -37,16 +38,23 @@ def tables_of(result: Result) -> dict[str, Table]:
             break
     if isinstance(result, Refinement) and result.scan.rg.size > 1:
         tables["solvent"] = solvent_table(result)
+    both = result.comparison
     if len(result.weights) > 1:
-        tables |= weight_tables(result.weights, result.prior_weights, result.conformer_rg)
+        tables |= size_tables(both.refined, both.prior, both.rg)
+    if result.history:
+        rows = zip(Iteration._fields, zip(*result.history, strict=True), strict=True)
+        tables["convergence"] = {"iteration": np.arange(len(result.history))}
+        tables["convergence"] |= {name: np.array(column) for name, column in rows}
+    elif len(result.weights) > 1:
+        tables |= weight_tables(result.weights, result.prior_weights)
     if along := result.along_theta:
         columns = {"theta": along.theta, "chi2": along.chi2, "phi_eff": along.phi_eff}
         if result.conformer_rg is not None:
             columns["rg"] = along.weights @ result.conformer_rg
         tables["theta"] = {name: np.asarray(x)[along.converged] for name, x in columns.items()}
-    traces = result.profiles.traces if isinstance(result, Refinement) else None
-    if traces and len(traces.residues) > 2 and result.conformer_rg is not None:
-        tables |= _shape_tables(result, traces, result.conformer_rg)
+    traces = both.profiles.traces if both.profiles else None
+    if traces and len(traces.residues) > 2 and both.rg is not None:
+        tables |= _shape_tables(both, traces, both.rg)
     return tables
 
 
@@ -88,10 +96,10 @@ def _curve_tables(
         factor, columns = (q * rg) ** 2 / forward, {"data": intensity, "error": sigma, **fits}
         yield "kratky", {"q_rg": q * rg} | {name: factor * x for name, x in columns.items()}
     if free_fit and free_fit.rg:
-        if isinstance(result, Refinement):  # its profiles reach q = 0
-            q, profiles = np.linspace(0, q.max(), 200), result.profiles
+        if isinstance(result, ModelledResult) and (profiles := result.comparison.profiles):
+            q = np.linspace(0, q.max(), 200)  # its profiles reach q = 0
             at_nodes = profiles.at_nodes.intensity(result.radius_scale or 1, result.contrast or 0)
-            means = np.stack([result.prior_weights, result.weights]) @ at_nodes
+            means = np.stack(result.comparison[:2]) @ at_nodes
             fits = dict(zip(fits, means @ profiles.interpolation(q), strict=True))
         models = {
             name: distance_distribution(
@@ -134,14 +142,24 @@ def solvent_table(result: Refinement) -> Table:
     return {name: np.ravel(column) for name, column in columns.items()}
 
 
-def weight_tables(weights: np.ndarray, prior: np.ndarray | None, rg: np.ndarray | None) -> Tables:
-    both = {"refined": weights} if prior is None else {"prior": prior, "refined": weights}
+def weight_tables(weights: np.ndarray, prior: np.ndarray | None) -> Tables:
     ranks = np.unique(np.round(np.linspace(0, 1, _MOST_RANKS) ** 2 * (len(weights) - 1))).astype(
         int
     )
-    yield "weights", {"rank": ranks + 1} | {x: np.sort(w)[::-1][ranks] for x, w in both.items()}
+    yield (
+        "weights",
+        {"rank": ranks + 1}
+        | {x: np.sort(w)[::-1][ranks] for x, w in _named(weights, prior).items()},
+    )
+
+
+def size_tables(weights: np.ndarray, prior: np.ndarray | None, rg: np.ndarray | None) -> Tables:
     if rg is not None:
-        yield "rg", _histograms("rg", rg, both)
+        yield "rg", _histograms("rg", rg, _named(weights, prior))
+
+
+def _named(weights: np.ndarray, prior: np.ndarray | None) -> Table:
+    return {"refined": weights} if prior is None else {"prior": prior, "refined": weights}
 
 
 def _histograms(name: str, values: np.ndarray, weights: dict[str, np.ndarray]) -> Table:
@@ -150,17 +168,19 @@ def _histograms(name: str, values: np.ndarray, weights: dict[str, np.ndarray]) -
     return {name: found["refined"].centres} | {key: x.density for key, x in found.items()}
 
 
-def _shape_tables(result: Result, traces: Traces, rg: Float[np.ndarray, " conformer"]) -> Tables:
-    yield "conformers", _pictures(traces, result.weights, rg)
+def _shape_tables(both: Comparison, traces: Traces, rg: Float[np.ndarray, " conformer"]) -> Tables:
+    yield "conformers", _pictures(traces, both.refined, rg)
     if len(rg) == 1:
         return
     if not np.ptp(traces.pieces):
         ends = np.linalg.norm(traces.positions[:, -1] - traces.positions[:, 0], axis=1)
-        both = {"prior": result.prior_weights, "refined": result.weights}
-        yield "end_to_end", _histograms("distance", ends.astype(float), both)
+        yield (
+            "end_to_end",
+            _histograms("distance", ends.astype(float), _named(both.refined, both.prior)),
+        )
 
     # In a large pool, a sample of the conformers that gain weight and of those that lose it.
-    change = result.weights - result.prior_weights
+    change = both.refined - both.prior
     if len(change) > 2 * _MAP_CONFORMERS and change.min() < 0 < change.max():
         gain, loss = (
             np.bincount(draw_by_weight(np.maximum(x, 0), _MAP_CONFORMERS, 0, rg), minlength=len(x))

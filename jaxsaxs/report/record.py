@@ -2,20 +2,21 @@
 
 import functools
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.curves.correlation_map import correlation_map
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.workflows.fitted_set import FittedSet
-from jaxsaxs.workflows.result import Refinement, Result
+from jaxsaxs.workflows.result import ModelledResult, Refinement, Result
 
 FORMAT_VERSION = 1
-_PACKAGES = ("jaxsaxs", "jax", "jaxlib", "optax", "equinox", "numpy", "numba", "mdtraj")
+_PACKAGES = ("jaxsaxs", "jax", "jaxlib", "optax", "equinox", "numpy", "numba", "mdtraj", "blackjax")
 
 
 def record_of(result: Result) -> dict[str, Any]:
@@ -41,7 +42,9 @@ def record_of(result: Result) -> dict[str, Any]:
         "rg_error": result.rg_error,
         **{key: first[key] for key in ("scale", "offset", "q_unit", "q_unit_basis", "n_dropped")},
         **{key: curve.get(key) for key in ("guinier_rg", "distribution_rg", "dmax")},
-        **(_refinement_record(result) if isinstance(result, Refinement) else {}),
+        **(_model_record(result) if isinstance(result, ModelledResult) else {}),
+        **(_scan_record(result) if isinstance(result, Refinement) else {}),
+        **(_loop_record(result.history) if result.history else {}),
         "data_sets": sets,
         "checks": [check._asdict() for check in result.checks],
         "warnings": list(result.warnings),
@@ -73,7 +76,7 @@ def inputs_of(
             for data, *_ in result.sets
         ]
     }
-    if isinstance(result, Refinement):
+    if isinstance(result, ModelledResult):
         inputs["curve"] = inputs["data"][0]["measured"]
         if ensemble := result.coordinates:
             inputs["topology"] = describe(ensemble.topology_source)
@@ -122,18 +125,27 @@ def _set_record(found: FittedSet) -> dict[str, Any]:
     }
 
 
-def _refinement_record(result: Refinement) -> dict[str, Any]:
+def _model_record(result: ModelledResult) -> dict[str, Any]:
     summary = result.ensemble.summary._asdict()
     del summary["warnings"]
     generation = result.coordinates.generation if result.coordinates else None
     return {
         "radius_scale": result.radius_scale,
         "contrast": result.contrast,
+        **summary,
+        "pool": generation.settings if generation else None,
+    }
+
+
+def _scan_record(result: Refinement) -> dict[str, Any]:
+    return {
         "solvent_determined": result.solvent_determined,
         "noise_level": result.noise.level,
         "noise_correlation_time": result.noise.correlation_time,
-        **summary,
-        "pool": generation.settings if generation else None,
         "n_cells": result.scan.rg.size,
         "n_cells_converged": int(result.scan.fits.converged.sum()),
     }
+
+
+def _loop_record(history: Sequence[Iteration]) -> dict[str, Any]:
+    return {"n_iterations": len(history), "iterations": [x._asdict() for x in history]}

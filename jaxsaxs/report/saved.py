@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.errors import InputError, named_errors
-from jaxsaxs.report.plot_data import Table, tables_of, weight_tables
+from jaxsaxs.report.plot_data import Table, size_tables, tables_of, weight_tables
 from jaxsaxs.report.record import FORMAT_VERSION, record_of
 from jaxsaxs.reweighting.response import Response
 from jaxsaxs.reweighting.uncertainty import Uncertainty
@@ -37,6 +38,7 @@ class SavedResult(Outcome):
             self.converged, self.rg_error = self.record["converged"], self.record.get("rg_error")
             self.warnings = tuple(self.record["warnings"])
             self.checks = tuple(Check(**check) for check in self.record.get("checks", ()))
+            self.history = tuple(Iteration(**x) for x in self.record.get("iterations", ()))
             count = self.record["n_conformers"]
         with named_errors(folder / "weights.csv"):
             columns = _read_csv(folder / "weights.csv")
@@ -65,7 +67,7 @@ class SavedResult(Outcome):
             self.tables, weights = groups["table"], groups["weights"]
             self.responses = tuple(Response(**fields) for fields in groups["response"].values())
             self.held_out = tuple(data["held_out"] for data in self.record["data_sets"])
-            self.prior_weights = weights["all"]["prior"]
+            self.prior_weights = weights["all"].get("prior")
             self.uncertainty = Uncertainty(**weights["error"]) if "error" in weights else None
             if not np.allclose(self.weights, weights["all"]["refined"], rtol=1e-3, atol=1e-9):
                 raise InputError(
@@ -88,11 +90,12 @@ class SavedResult(Outcome):
                 numbers = {name: np.array(column, float) for name, column in grid.items()}
                 self.tables["solvent"] = numbers | {"converged": converged}
         if len(self.weights) > 1:
-            self.tables |= weight_tables(self.weights, None, self.conformer_rg)
+            self.tables |= weight_tables(self.weights, None)
+            self.tables |= size_tables(self.weights, None, self.conformer_rg)
 
 
 def load_result(folder: str | os.PathLike[str]) -> SavedResult:
-    """Reopen what `refine` or `reweight` wrote, for its numbers, figures, averages and exports."""
+    """Reopen what `refine`, `reweight` or `infer` wrote, for its numbers, figures and exports."""
     path = Path(folder)
     path = path.parent if path.name == "result.json" else path
     if not (path / "result.json").is_file():
@@ -103,7 +106,9 @@ def load_result(folder: str | os.PathLike[str]) -> SavedResult:
 def write_details(result: Result, path: Path) -> None:
     groups: dict[str, dict[str, Any]] = {f"table/{x}": t for x, t in view_of(result).tables.items()}
     groups |= {f"response/{at}": x._asdict() for at, x in enumerate(result.responses)}
-    groups["weights/all"] = {"prior": result.prior_weights, "refined": result.weights}
+    groups["weights/all"] = {"refined": result.weights}
+    if result.prior_weights is not None:
+        groups["weights/all"]["prior"] = result.prior_weights
     if result.uncertainty:
         groups["weights/error"] = result.uncertainty._asdict()
     arrays = {f"{group}/{x}": value for group, own in groups.items() for x, value in own.items()}

@@ -1,6 +1,7 @@
 """Rigid domains, measured from a structure."""
 
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +29,22 @@ def read_domains(path: Path, sequence: str, ranges: list[range]) -> list[Domain]
                 f"No flexible residue lies between the rigid residues {before.stop} and "
                 f"{after.start + 1}. Join the two ranges, or leave a linker."
             )
-    residues = _residues_by_place(path, sequence)
-    for index in itertools.chain(*ranges):
+    residues = residues_by_place(path, sequence)
+    check_present(residues, sequence, itertools.chain(*ranges), path)
+    return [_measure(residues, sequence, domain, path) for domain in ranges]
+
+
+def check_both_given(structure: object, rigid: str | None) -> None:
+    if (structure is None) != (rigid is None):
+        raise InputError(
+            "Rigid domains need both a structure and their ranges (--structure, --rigid)."
+        )
+
+
+def check_present(
+    residues: dict[int, Atoms], sequence: str, needed: Iterable[int], path: Path
+) -> None:
+    for index in needed:
         name = RESIDUE_NAMES[sequence[index]]
         lacking = [atom for atom in ("N", "CA", "C", "O") if atom not in residues.get(index, {})]
         if lacking:
@@ -38,10 +53,9 @@ def read_domains(path: Path, sequence: str, ranges: list[range]) -> list[Domain]
                 f"{path}: {what}{name} {index + 1} is in a rigid range, but not in the structure. "
                 "Complete the structure, or change the range."
             )
-    return [_measure(residues, sequence, domain, path) for domain in ranges]
 
 
-def _residues_by_place(path: Path, sequence: str) -> dict[int, Atoms]:
+def residues_by_place(path: Path, sequence: str) -> dict[int, Atoms]:
     structure = read_ensemble(path)
     if structure.composition.beads is not None or structure.topology.others:
         found = ", ".join(structure.topology.others) or "only beads"

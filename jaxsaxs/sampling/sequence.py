@@ -52,6 +52,11 @@ def _check_letters(letters: str, place: str, residues_before: int) -> None:
             )
 
 
+def typical_rg(n_residues: int, *, has_domains: bool) -> float:
+    """In Å, and good to a factor of two: enough to tell the unit of a curve's q."""
+    return 3.2 * n_residues**0.4 if has_domains else 2.54 * n_residues**0.522
+
+
 class Helix(NamedTuple):
     residues: range  # counted from 0
     share: float

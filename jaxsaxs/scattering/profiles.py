@@ -49,6 +49,24 @@ class Profiles(eqx.Module):
         return np.asarray(self.at_nodes.intensity(radius_scale, contrast)) @ self.interpolation(q)
 
 
+class TunedKernel:
+    """A model on the tuned kernel, which keeps its tables from one call to the next."""
+
+    def __init__(self, model: ForwardModel) -> None:
+        self._model = model
+        self._for_extent = functools.cache(
+            lambda extent: CpuKernel(model, profile_nodes(model.q_max, extent), extent)
+        )
+
+    def __call__(
+        self, conformers: Float[np.ndarray, "conformer atom 3"]
+    ) -> tuple[Float[np.ndarray, "conformer site 3"], Partials]:
+        """The centred sites, and the partials at as many nodes as these conformers need."""
+        sites, extent = _centre(conformers, self._model)
+        kernel = self._for_extent(extent)
+        return sites, Partials(kernel(sites), kernel.q, self._model.swelling)
+
+
 def compute_profiles(
     model: ForwardModel,
     conformers: Ensemble | Float[np.ndarray, "conformer atom 3"],
@@ -69,18 +87,12 @@ def compute_profiles(
     if not total:
         raise InputError("There are no conformers.")
 
-    @functools.cache
-    def kernel_for(extent: float) -> CpuKernel:
-        return CpuKernel(model, profile_nodes(model.q_max, extent), extent)
+    kernel = TunedKernel(model)
 
     def compute(chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        positions, extent = _centre(chunk, model)
-        kernel = kernel_for(extent)
-        return (
-            kernel.q,
-            kernel(positions),
-            np.asarray(rg_of_sites(positions, model.composition)),
-        )
+        sites, partials = kernel(chunk)
+        rg = rg_of_sites(sites, model.composition)
+        return np.asarray(partials.q), np.asarray(partials.values), np.asarray(rg)
 
     pieces, done = [], 0
     progress("Profiles", 0, total)

@@ -1,6 +1,5 @@
 """What a molecule is made of, as X-rays see it: heavy atoms that carry their hydrogens."""
 
-import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,12 +17,13 @@ from jaxsaxs.structures.bead_sites import SitePlacement
 WATER_DENSITY = 0.334  # e/Å³
 # Displaced volumes in Å³ (Fraser, MacRae and Suzuki 1978). Other atoms are covalent spheres.
 _VOLUMES = {"H": 5.15, "C": 16.44, "N": 2.49, "O": 9.13, "S": 19.86, "Se": 19.86, "P": 5.73}
+# Read at once, since periodictable's loading on first use fails if two threads meet in it.
+_COVALENT_RADII = {element.symbol: element.covalent_radius for element in periodictable.elements}
 
 
-@functools.cache
 def covalent_radius(element: str) -> float:
     """In Å."""
-    return periodictable.elements.symbol(element).covalent_radius or math.nan
+    return _COVALENT_RADII[element] or math.nan
 
 
 class Group(NamedTuple):

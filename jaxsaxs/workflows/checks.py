@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import chdtr
 
+from jaxsaxs.besaxs.iteration import LARGEST_CHI2_EM, Iteration
 from jaxsaxs.curves.analysis import CurveAnalysis
 from jaxsaxs.curves.correlation_map import correlation_map
 from jaxsaxs.curves.curve import Curve
@@ -17,8 +18,9 @@ from jaxsaxs.observables.data_set import Observations
 from jaxsaxs.reweighting.evidence import PLAUSIBLE_OFFSET
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.uncertainty import correlation_time
+from jaxsaxs.sampling.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE
 from jaxsaxs.workflows.fitted_set import FittedSet
-from jaxsaxs.workflows.outcome import PLAIN_FIT, REACH, Check
+from jaxsaxs.workflows.outcome import CONVERGENCE, INFERRED_FIT, PLAIN_FIT, REACH, Check
 
 Sizes: TypeAlias = Float[np.ndarray, " conformer"] | None  # Rg in Å
 
@@ -43,6 +45,45 @@ def run_checks(sets: Sequence[FittedSet], fit: Reweighting, rg: Sizes) -> Iterat
             for check in (_runs(found), _errors(found), _low_q(found.analysis)):
                 yield check._replace(finding=subject + check.finding)
     yield from (_prediction(found) for found in sets if found.data.held_out)
+
+
+def inference_checks(found: FittedSet, history: Sequence[Iteration]) -> Iterator[Check]:
+    yield _convergence(history)
+    if faults := "; ".join(_misfits(found, is_single=False)):
+        advice = (
+            "Check the sequence, the sample and the q unit. Then try a lower --theta, another "
+            "solvent, or a lower --q-max."
+        )
+        yield Check(INFERRED_FIT, False, f"The ensemble misses the curve: {faults}.", advice)
+    else:
+        yield Check(INFERRED_FIT, True, "The ensemble fits as well as the noise allows.")
+    if found.analysis:
+        yield from (_runs(found), _errors(found), _low_q(found.analysis))
+
+
+def _convergence(history: Sequence[Iteration]) -> Check:
+    last, count = history[-1], len(history)
+    after = f"After {count} iteration{'s' * (count > 1)}"
+    mixing = f"R-hat is {last.r_hat:.3f} and the effective sample size {last.effective_size:.0f}"
+    if last.is_converged:
+        return Check(CONVERGENCE, True, f"{after} the fit is stable, {mixing}.")
+    more = f"--max-iterations above {count}"
+    if last.is_at_edge:
+        finding = "the average e has met the end of its window, as the curve is missed by far"
+        advice = "Check the q unit and the sequence, or start anew with a higher --theta."
+    elif last.is_damped or last.chi2_em >= LARGEST_CHI2_EM or last.mixing.is_mixed:
+        finding = f"the bias is still changing (χ²_EM {last.chi2_em:.2g}, χ² {last.chi2_saxs:.3g})"
+        advice = (
+            f"Give a {more}. If χ² has stopped falling, check the q unit and the sequence, or "
+            "start anew with a higher --theta."
+        )
+    else:
+        finding = (
+            f"the chains have not mixed: {mixing}, where at most {LARGEST_R_HAT} and at least "
+            f"{LEAST_EFFECTIVE_SIZE} are needed"
+        )
+        advice = f"Give a --thinning above {last.thinning} and a {more}, or use a bead model."
+    return Check(CONVERGENCE, False, f"{after} {finding}.", advice)
 
 
 def _prediction(found: FittedSet) -> Check:

@@ -7,11 +7,13 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.errors import InputError
 from jaxsaxs.reweighting.response import Response
 from jaxsaxs.reweighting.uncertainty import Uncertainty
 
 REACH, PLAIN_FIT = "Reach of the pool", "Fit of the structure"
+CONVERGENCE, INFERRED_FIT = "Convergence", "Fit of the ensemble"
 
 
 class Check(NamedTuple):
@@ -52,6 +54,7 @@ class Outcome:
     held_out: tuple[bool, ...]  # of each data set, as are the responses
     responses: tuple[Response, ...]
     uncertainty: Uncertainty | None
+    history: tuple[Iteration, ...]  # empty unless it is from `infer`
 
     def average(self, values: ArrayLike) -> Average:
         """The weighted mean and standard error of a value for each conformer, or of rows of them.
@@ -83,8 +86,13 @@ class Outcome:
     def verdict(self) -> Verdict:
         failed = [check.name for check in self.checks if check.passed is False]
         subject = "The structure" if len(self.weights) == 1 else "The refined ensemble"
+        subject = "The inferred ensemble" if self.history else subject
         if not self.checks:
             return Verdict("doubtful", "This result was stored without checks. Run it again.")
+        if CONVERGENCE in failed:
+            return Verdict("bad", "Do not trust this ensemble: the run did not converge.")
+        if INFERRED_FIT in failed:
+            return Verdict("bad", "Do not trust this ensemble: it does not fit within the noise.")
         if PLAIN_FIT in failed:
             return Verdict("bad", "The structure does not fit the data within their noise.")
         if REACH in failed:
@@ -107,16 +115,18 @@ class Outcome:
         if count == 1:
             numbers = [("χ²", f"{self.chi2:.3g}", "of one structure")]
             return numbers + ([("Rg", f"{self.rg:.1f} Å", "by mass")] if self.rg else [])
-        numbers = [("χ²", f"{self.chi2:.3g}", f"{self.chi2_prior:.3g} before reweighting")]
+        without = "without the bias" if self.history else "before reweighting"
+        numbers = [("χ²", f"{self.chi2:.3g}", f"{self.chi2_prior:.3g} {without}")]
         if self.rg is not None:
             before = f"{self.rg_prior:.1f} Å before" + "; no valid error bar" * (
                 "±" not in self.rg_text
             )
             numbers.append(("Mean Rg", self.rg_text, before))
+        size = min(self.history[-1].effective_size, count) if self.history else self.effective_size
         return [
             *numbers,
             ("φ_eff", f"{self.phi_eff:.2g}", f"of the prior is kept, at θ = {self.theta:.3g}"),
-            ("Effective conformers", f"{self.effective_size:,.0f}", f"of {count:,}"),
+            ("Effective conformers", f"{size:,.0f}", f"of {count:,}"),
         ]
 
     def __repr__(self) -> str:

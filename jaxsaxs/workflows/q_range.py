@@ -9,6 +9,7 @@ from jaxsaxs.curves.curve import Curve
 from jaxsaxs.errors import InputError
 from jaxsaxs.scattering.models import CHECKED_Q_MAX, HIGHEST_Q, q_limits
 from jaxsaxs.scattering.profile_file import Intensities
+from jaxsaxs.structures.composition import Composition
 from jaxsaxs.structures.ensemble import Ensemble
 
 _FEWEST_POINTS = 5
@@ -23,14 +24,19 @@ class QRange(NamedTuple):
 
     @classmethod
     def of(
-        cls, pool: Ensemble | Intensities | None, q_min: float | None, q_max: float | None
+        cls,
+        pool: Ensemble | Intensities | Composition | None,
+        q_min: float | None,
+        q_max: float | None,
     ) -> "QRange":
         usual, highest, name = CHECKED_Q_MAX, HIGHEST_Q, "the models"
         if isinstance(pool, Intensities):
             highest = float(pool.profiles.at_nodes.q[-1])
             usual, name = min(usual, highest), "the profiles" if highest <= usual else name
-        elif pool and pool.composition.beads is not None:
-            (usual, highest), name = q_limits(pool.composition), "bead models"
+        elif pool:
+            composition = pool if isinstance(pool, Composition) else pool.composition
+            if composition.beads is not None:
+                (usual, highest), name = q_limits(composition), "bead models"
         low, high = q_min or 0.0, usual if q_max is None else q_max
         if not 0 <= low < high <= highest:
             raise InputError(

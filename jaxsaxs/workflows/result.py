@@ -1,9 +1,9 @@
-"""The results of `reweight_data` and `refine`."""
+"""The results of `reweight_data` and `refine`, and what that of `infer` shares with them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -20,7 +20,7 @@ from jaxsaxs.scattering.profiles import Profiles
 from jaxsaxs.structures.ensemble import Ensemble
 from jaxsaxs.workflows.checks import LOW_PHI_EFF, run_checks
 from jaxsaxs.workflows.fitted_set import FittedSet
-from jaxsaxs.workflows.outcome import Outcome
+from jaxsaxs.workflows.outcome import Check, Outcome
 
 _FEWEST_FOR_AN_ERROR = 10
 
@@ -39,6 +39,15 @@ def check_converged(fit: Reweighting, fitted: Sequence[DataSet]) -> None:
             )
 
 
+class Comparison(NamedTuple):
+    """The prior and the result, as two sets of weights. The result's conformers come first."""
+
+    prior: Float[np.ndarray, " conformer"]
+    refined: Float[np.ndarray, " conformer"]
+    rg: Float[np.ndarray, " conformer"] | None
+    profiles: Profiles | None
+
+
 @dataclass(eq=False, repr=False)
 class Result(Outcome):
     """Weights, how they fit each data set, and whether they can be trusted."""
@@ -46,22 +55,21 @@ class Result(Outcome):
     sets: tuple[FittedSet, ...]
     fit: Reweighting
     along_theta: Reweighting | None
-    prior_weights: Float[np.ndarray, " conformer"]
+    prior_weights: Float[np.ndarray, " conformer"] | None  # None if the conformers are new
     conformer_rg: Float[np.ndarray, " conformer"] | None
     uncertainty: Uncertainty | None
     settings: dict[str, Any]
     notes: tuple[str, ...]  # the warnings that are not from a check
 
     def __post_init__(self) -> None:
-        fit = self.fit
+        fit, self.history = self.fit, getattr(self, "history", ())
         self.weights, self.converged = np.asarray(fit.weights), bool(fit.converged)
         self.chi2, self.chi2_prior = float(fit.chi2), float(fit.chi2_prior)
         self.theta, self.phi_eff = float(fit.theta), float(fit.phi_eff)
         self.held_out = tuple(found.data.held_out for found in self.sets)
         self.responses = tuple(found.response for found in self.sets)
-        self.checks = tuple(run_checks(self.sets, fit, self.conformer_rg))
-        # The error bar assumes that the truth lies within the pool, and that it has a spread.
-        if self.phi_eff < LOW_PHI_EFF or self.effective_size < _FEWEST_FOR_AN_ERROR:
+        self.checks = tuple(self.run_checks())
+        if not self.has_error_bar:
             self.uncertainty = None
         self.rg = self.rg_prior = self.rg_error = None
         if self.conformer_rg is not None:
@@ -71,6 +79,19 @@ class Result(Outcome):
         failed = [f"{x.finding} {x.advice}" for x in self.checks if x.passed is False]
         self.warnings = (*failed, *self.notes)
 
+    def run_checks(self) -> Iterator[Check]:
+        return run_checks(self.sets, self.fit, self.conformer_rg)
+
+    @property
+    def has_error_bar(self) -> bool:
+        """It assumes that the truth lies within the pool, and that the pool has a spread."""
+        return self.phi_eff >= LOW_PHI_EFF and self.effective_size >= _FEWEST_FOR_AN_ERROR
+
+    @property
+    def comparison(self) -> Comparison:
+        assert self.prior_weights is not None
+        return Comparison(self.prior_weights, self.weights, self.conformer_rg, None)
+
     def origins(self) -> Iterator[tuple[Path, int]]:
         """The file of each conformer, and its frame there, counted from 0."""
         calculated = self.sets[0].data.calculated
@@ -79,16 +100,13 @@ class Result(Outcome):
 
 
 @dataclass(eq=False, repr=False)
-class Refinement(Result):
-    """An ensemble refined against a curve. Lengths are in Å, and the contrast in e/nm³."""
+class ModelledResult(Result):
+    """With profiles from a forward model. Lengths are in Å, and the contrast in e/nm³."""
 
     curve: Curve  # the points of the first curve that were fitted
     ensemble: Ensemble | Intensities
-    scan: SolventScan
     radius_scale: float | None  # None in a vacuum
     contrast: float | None
-    solvent_determined: bool | None  # None if nothing was scanned
-    noise: Noise
     profiles: Profiles
 
     def origins(self) -> Iterator[tuple[Path, int]]:
@@ -98,3 +116,16 @@ class Refinement(Result):
     def coordinates(self) -> Ensemble | None:
         """None if the profiles were read from a file."""
         return self.ensemble if isinstance(self.ensemble, Ensemble) else self.ensemble.ensemble
+
+    @property
+    def comparison(self) -> Comparison:
+        return super().comparison._replace(profiles=self.profiles)
+
+
+@dataclass(eq=False, repr=False)
+class Refinement(ModelledResult):
+    """An ensemble refined against a curve, with its scan of the solvent."""
+
+    scan: SolventScan
+    solvent_determined: bool | None  # None if nothing was scanned
+    noise: Noise

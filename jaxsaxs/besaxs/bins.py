@@ -1,0 +1,64 @@
+"""A curve in bins, and conformers' profiles in the same bins."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxsaxs.curves.curve import Curve
+from jaxsaxs.scattering.models import MODELS
+from jaxsaxs.scattering.nodes import interpolation_matrix
+from jaxsaxs.scattering.partials import Solvent
+from jaxsaxs.scattering.profiles import Profiles, TunedKernel
+from jaxsaxs.structures.composition import Composition
+
+_BINS_PER_CHANNEL = 3  # of Shannon's, which are π/Dmax wide
+_DMAX_PER_RG = 4
+
+
+class Bins(NamedTuple):
+    """The model is averaged over a bin's points as the data are, so binning distorts nothing."""
+
+    q: Float[np.ndarray, " point"]
+    bin_of: Int[np.ndarray, " point"]
+    shares: Float[np.ndarray, " point"]  # of each point in its bin
+    intensity: Float[np.ndarray, " bin"]
+    sigma: Float[np.ndarray, " bin"]
+
+    @classmethod
+    def of(cls, curve: Curve, rg: float) -> "Bins":
+        q, intensity, sigma = map(np.asarray, (curve.q, curve.intensity, curve.sigma))
+        width = min(np.pi / (_BINS_PER_CHANNEL * _DMAX_PER_RG * rg), np.ptp(q) / 20)
+        index = np.unique((q - q.min()) // width, return_inverse=True)[1]
+        precision = (sigma.min() / sigma) ** 2
+        totals = np.bincount(index, precision)
+        shares = precision / totals[index]
+        return cls(
+            q, index, shares, np.bincount(index, shares * intensity), sigma.min() / totals**0.5
+        )
+
+    def average(self, profiles: Float[np.ndarray, "row point"]) -> Float[np.ndarray, "row bin"]:
+        return np.array([np.bincount(self.bin_of, self.shares * row) for row in profiles])
+
+    def intensities(self, profiles: Profiles, solvent: Solvent) -> Float[np.ndarray, "row bin"]:
+        at_nodes = np.asarray(profiles.at_nodes.intensity(*solvent))
+        return at_nodes @ self.average(profiles.interpolation(self.q))
+
+
+class BinnedModel:
+    """From conformers to their intensities in the bins, in electrons²."""
+
+    def __init__(self, composition: Composition, model: str, solvent: Solvent, bins: Bins) -> None:
+        self._solvent = solvent
+        self._kernel = TunedKernel(MODELS[model](composition, [bins.q.max()]))
+        self._to_bins = functools.cache(
+            lambda nodes: bins.average(interpolation_matrix(np.frombuffer(nodes), bins.q))
+        )
+
+    def __call__(
+        self, positions: Float[np.ndarray, "conformer atom 3"]
+    ) -> Float[np.ndarray, "conformer bin"]:
+        _, partials = self._kernel(positions)
+        to_bins = self._to_bins(np.asarray(partials.q).tobytes())
+        return np.asarray(partials.intensity(*self._solvent)) @ to_bins

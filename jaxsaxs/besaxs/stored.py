@@ -1,0 +1,128 @@
+"""Checkpoints and learned biases, as NumPy `.npz` files."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxsaxs.besaxs.bias import Bias, BiasTilt
+from jaxsaxs.besaxs.bins import BinnedModel, Bins
+from jaxsaxs.besaxs.iteration import Iteration
+from jaxsaxs.besaxs.loop import EM, Problem, Run
+from jaxsaxs.errors import InputError, named_errors
+from jaxsaxs.sampling.markov import Chains
+from jaxsaxs.sampling.prior import Prior
+from jaxsaxs.sampling.priors import describe_prior, rebuild_prior
+from jaxsaxs.scattering.partials import Solvent
+from jaxsaxs.text_files import open_arrays
+
+FORMAT_VERSION = 1
+_PARTS = {"bins": Bins, "bias": Bias, "chains": Chains}
+
+
+class LearnedBias(NamedTuple):
+    """A prior with the bias that `infer` found for it, and chains that have settled under both."""
+
+    prior: Prior
+    model: str
+    solvent: Solvent
+    bins: Bins
+    bias: Bias
+    chains: Chains
+    converged: bool
+
+    def tilt(self) -> BiasTilt:
+        model = BinnedModel(self.prior.composition, self.model, self.solvent, self.bins)
+        return BiasTilt(self.bias, model)
+
+
+def write_bias(learned: LearnedBias, path: Path) -> None:
+    header = {"prior": describe_prior(learned.prior), "solvent": learned.solvent}
+    _write(path, "bias", header | {"model": learned.model, "converged": learned.converged}, learned)
+
+
+def read_bias(file: str | os.PathLike[str], *, prior: Prior | None = None) -> LearnedBias:
+    """Open a `bias.npz`, or the folder that holds one. A prior of your own must be given again."""
+    path = Path(file) / "bias.npz" if Path(file).is_dir() else Path(file)
+    with _opened(path, "bias") as (header, parts, _):
+        if prior is not None and describe_prior(prior) != header["prior"]:
+            raise InputError(f"{path}: the bias was learned for another prior.")
+        if (prior := prior or rebuild_prior(header["prior"])) is None:
+            raise InputError(f"{path}: its prior is not built in. Give it to `jx.read_bias`.")
+        solvent, converged = Solvent(*header["solvent"]), header["converged"]
+        return LearnedBias(prior, header["model"], solvent, converged=converged, **parts)
+
+
+def write_checkpoint(path: Path, problem: Problem, em: EM, run: Run) -> None:
+    header = {
+        "run": _identity(problem, em),
+        "history": [iteration._asdict() for iteration in run.history],
+        "theta": run.theta,
+        "log_normaliser": run.log_normaliser,
+    }
+    samples = {name: getattr(run, name) for name in ("unbiased", "states", "weights")}
+    # One rename, so that even a kill that cannot be caught leaves a whole checkpoint.
+    unfinished = path.with_name(f".{path.name}")
+    with named_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _write(unfinished, "checkpoint", header, run, **samples)
+        unfinished.replace(path)
+
+
+def read_checkpoint(path: Path, problem: Problem, em: EM) -> Run:
+    with _opened(path, "checkpoint") as (header, parts, arrays):
+        theirs, ours = header["run"], _identity(problem, em)
+        if differences := [name for name in ours | theirs if theirs.get(name) != ours.get(name)]:
+            raise InputError(
+                f"{path}: it is from a run with another {differences[0].replace('_', ' ')}. Repeat "
+                "that run's options to resume it, or add --overwrite to start anew."
+            )
+        return Run(
+            history=tuple(Iteration(**row) for row in header["history"]),
+            theta=header["theta"],
+            log_normaliser=header["log_normaliser"],
+            **parts,
+            **{name: arrays[name] for name in ("unbiased", "states", "weights")},
+        )
+
+
+def _identity(problem: Problem, em: EM) -> dict[str, Any]:
+    """What must stay the same for a run to go on. Its length and its thinning need not."""
+    points = np.array([problem.curve.q, problem.curve.intensity, problem.curve.sigma])
+    return describe_prior(problem.prior) | {
+        "curve_or_range_of_q": hashlib.sha256(points.tobytes()).hexdigest(),
+        **problem.solvent._asdict(),
+        **{name: getattr(problem, name) for name in ("model", "theta", "fit", "seed")},
+        "number_of_chains": em.chains,
+        "number_of_conformers": em.conformers,
+        "M-step": em.published,
+    }
+
+
+def _write(path: Path, kind: str, header: dict[str, Any], owner: Any, **arrays: Any) -> None:
+    for part in _PARTS:
+        arrays |= {f"{part}/{name}": x for name, x in getattr(owner, part)._asdict().items()}
+    text = json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **header}, default=float)
+    with path.open("wb") as stream:
+        np.savez(stream, header=text, **arrays)
+        os.fsync(stream.fileno())
+
+
+@contextlib.contextmanager
+def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Any], Any]]:
+    with open_arrays(path) as arrays:
+        header = json.loads(str(arrays["header"])) if "header" in arrays else {}
+        if header.get("kind") != kind:
+            raise InputError(f"{path}: this is no {kind} from `jaxsaxs infer`.")
+        if (version := header["format_version"]) > FORMAT_VERSION:
+            raise InputError(f"{path}: format version {version} needs a newer jaxsaxs.")
+        parts = {
+            name: part(*(arrays[f"{name}/{field}"][()] for field in part._fields))  # type: ignore[attr-defined]
+            for name, part in _PARTS.items()
+        }
+        yield header, parts, arrays

@@ -1,0 +1,44 @@
+"""Whether chains agree, and how many independent draws they are worth."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from blackjax import diagnostics
+from jaxtyping import Array, Float
+
+LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE = 1.05, 400
+MOST_THINNING = 32
+
+
+class Mixing(NamedTuple):
+    """The worst of several quantities, by the rank-normalised rules of Vehtari et al. (2021)."""
+
+    r_hat: float
+    effective_size: float
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.r_hat <= LARGEST_R_HAT and self.effective_size >= LEAST_EFFECTIVE_SIZE
+
+    def longer(self, thinning: int) -> int:
+        """The sweeps between draws to try next, if those at `thinning` were not enough."""
+        lack = max(
+            LEAST_EFFECTIVE_SIZE / self.effective_size, (self.r_hat - 1) / (LARGEST_R_HAT - 1)
+        )
+        return min(math.ceil(thinning * min(max(1.5 * lack, 1.5), 4)), max(MOST_THINNING, thinning))
+
+
+@jax.jit
+def _diagnose(series: Float[Array, "chain draw"]) -> tuple[Array, Array]:
+    return diagnostics.rhat(series), diagnostics.ess_bulk(series)
+
+
+def mixing_of(*quantities: Float[np.ndarray, "chain draw"]) -> Mixing:
+    """A quantity that never changes is passed over."""
+    varying = [(x - x.mean()) / x.std() for x in quantities if np.ptp(x) > 1e-6 * np.abs(x).max()]
+    found = np.array([(1, quantities[0].size), *jax.device_get(list(map(_diagnose, varying)))])
+    # Chains that each stand still have no finite R-hat.
+    r_hats, sizes = np.fmin(found[:, 0], 99), np.fmax(found[:, 1], 1)
+    return Mixing(float(r_hats.max()), float(sizes.min()))

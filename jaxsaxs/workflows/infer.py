@@ -1,0 +1,94 @@
+"""BE-SAXS as a whole job: the loop, its checkpoints, and the ensemble that it ends with."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from jaxsaxs.besaxs.iteration import Iteration
+from jaxsaxs.besaxs.loop import EM, Problem, iterate
+from jaxsaxs.besaxs.stored import read_checkpoint, write_checkpoint
+from jaxsaxs.curves.curve import Curve
+from jaxsaxs.errors import ConvergenceError, InputError
+from jaxsaxs.observables.data_set import DataSet, FitKind
+from jaxsaxs.parallel import Progress, no_progress
+from jaxsaxs.reweighting.selection import check_rules
+from jaxsaxs.reweighting.term import Term
+from jaxsaxs.sampling.prior import Prior
+from jaxsaxs.scattering.models import MODELS, solvent_or_consensus
+from jaxsaxs.staging import check_destination
+from jaxsaxs.workflows import cautions
+from jaxsaxs.workflows.inference import Inference, inference_of
+from jaxsaxs.workflows.q_range import QRange
+
+
+def infer(
+    curve: Curve,
+    prior: Prior,
+    *,
+    model: str = "shell",
+    theta: float | Literal["auto"] = "auto",
+    radius_scale: float | None = None,
+    contrast: float | None = None,
+    fit: FitKind = "scale+offset",
+    q_min: float | None = None,
+    q_max: float | None = None,
+    seed: int = 0,
+    em: EM | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+    on_iteration: Callable[[int, Iteration], None] | None = None,
+) -> Inference:
+    """Learn a bias on `prior` under which new conformers average to the curve, and draw them.
+
+    The solvent is the model's consensus unless given. θ = 1 is the paper's; "auto" takes the θ of
+    highest evidence for the unbiased sample, if that is higher. The `checkpoint` file is written
+    after each iteration, and resumed if it exists; with `overwrite`, another run's is replaced.
+    Raises `ConvergenceError`, whose `result` is the last iteration's, if the loop ends unsettled.
+    """
+    em, path = em or EM(), Path(checkpoint) if checkpoint else None
+    check_rules(theta, "auto")
+    curve.check_is_x_ray()
+    solvent = solvent_or_consensus(model, radius_scale, contrast)
+    q_range = QRange.of(composition := prior.composition, q_min, q_max)
+    problem = Problem(q_range.points_of(curve), prior, model, solvent, theta, fit, seed)
+    # Faults in these should not wait for an iteration.
+    MODELS[model](composition, [problem.curve.q.max()])
+    Term.of(DataSet(problem.curve, fit=fit))
+    run = None
+    if path:
+        check_destination(path.parent, [path.name], overwrite=True)
+        try:
+            run = read_checkpoint(path, problem, em) if path.exists() else None
+        except InputError:
+            if not overwrite:
+                raise
+
+    shown = 0
+    while True:
+        for iteration in run.history[shown:] if run and on_iteration else ():
+            on_iteration(shown, iteration)  # type: ignore[misc]
+            shown += 1
+        if run and run.is_over(em):
+            break
+        run = iterate(problem, em, run, progress)
+        if path:
+            write_checkpoint(path, problem, em, run)
+
+    def notes() -> Iterator[str]:
+        whole = DataSet(curve)
+        yield from cautions.reading_cautions(whole)
+        yield from q_range.cautions(curve, whole.name)
+        yield from cautions.unit_cautions(whole, run.history[0].rg)
+
+    given = {"theta": theta, "radius_scale": radius_scale, "contrast": contrast, "fit": fit}
+    settings = {"model": model, **given, "q_min": q_min, "q_max": q_max, "seed": seed}
+    settings |= prior.settings | dataclasses.asdict(em)
+    result = inference_of(problem, run, em.conformers, settings, tuple(notes()))
+    if not result.converged:
+        check = result.checks[0]
+        kept = f" The same command goes on from {path}." if path else ""
+        raise ConvergenceError(f"{check.finding} {check.advice}{kept}", result)
+    return result

@@ -1,0 +1,56 @@
+"""The files of a pool that jaxsaxs makes."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxsaxs.errors import InputError
+from jaxsaxs.staging import check_destination, staged
+from jaxsaxs.structures.ensemble import Ensemble, Generation, read_ensemble
+from jaxsaxs.structures.frame_choice import MAX_CONFORMERS
+from jaxsaxs.structures.topology import AtomLabel
+from jaxsaxs.structures.write import write_pdb, write_xtc
+
+CONFORMERS = 10_000
+TRAJECTORY, TOPOLOGY = POOL_FILES = ("ensemble.xtc", "topology.pdb")
+CONFIG = "config.toml"
+
+
+@dataclasses.dataclass(frozen=True)
+class PoolFolder:
+    """The text of `config` is kept beside the pool."""
+
+    path: Path
+    config: str | None = None
+    overwrite: bool = False
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return (*POOL_FILES, CONFIG) if self.config else POOL_FILES
+
+    def check(self, conformers: int) -> None:
+        if not 1 <= conformers <= MAX_CONFORMERS:
+            raise InputError(f"The number of conformers must be from 1 to {MAX_CONFORMERS:,}.")
+        check_destination(self.path, self._names, overwrite=self.overwrite)
+
+    def write(
+        self, labels: Sequence[AtomLabel], chunks: Iterable[Float[np.ndarray, "conformer atom 3"]]
+    ) -> None:
+        with staged(self.path, self._names, overwrite=self.overwrite) as scratch:
+
+            def with_topology() -> Iterator[np.ndarray]:
+                for number, chunk in enumerate(chunks):
+                    if not number:
+                        write_pdb(scratch / TOPOLOGY, [(x, x.atom[0]) for x in labels], chunk[:1])
+                    yield chunk
+
+            write_xtc(scratch / TRAJECTORY, with_topology())
+            if self.config:
+                (scratch / CONFIG).write_text(self.config, encoding="utf-8")
+
+    def open(self, generation: Generation) -> Ensemble:
+        pool = read_ensemble(self.path / TRAJECTORY, top=self.path / TOPOLOGY)
+        return dataclasses.replace(pool, generation=generation)
