@@ -15,11 +15,17 @@ def config_of(script: str) -> dict[str, Any]:
 
 
 def curve_and_pool(name: str, folder: str, **options: Any) -> tuple[jx.Curve, jx.Ensemble]:
-    """A protein's curve, and a new pool in `folder`. Options are those of `jx.sample`."""
+    """A protein's curve, and a new pool in `folder`. Options are those of `jx.sample`.
+
+    With `prior`, a table of options for `jx.make_prior`, that force field is sampled instead.
+    """
     if "rigid" in options:
         options["structure"] = DATA / f"curves/{name}.pdb"
     sequence = jx.read_sequence(DATA / f"curves/{name}.fasta")
-    pool = jx.sample(sequence, folder, overwrite=True, **options)
+    if prior := options.pop("prior", None):
+        pool = jx.simulate(jx.make_prior(sequence=sequence, **prior, **options), folder)
+    else:
+        pool = jx.sample(sequence, folder, overwrite=True, **options)
     return jx.read_curve(DATA / f"curves/{name}.dat", expected_rg=pool.rough_rg()), pool
 
 

@@ -6,7 +6,7 @@ This diverges as e falls to zero. So the same pedestal is added to the data d, e
 weak and negative data count too, and e is kept within half of d.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from jaxtyping import Float
@@ -29,16 +29,25 @@ class Bias(NamedTuple):
     data: Float[np.ndarray, " bin"]  # on the pedestal
     sigma: Float[np.ndarray, " bin"]  # times √θ
     pedestal: Float[np.ndarray, " bin"]
-    absorbed: Float[np.ndarray, "parameter bin"]  # the shapes that the scale and offset take up
+    n_fitted: int  # of the scale and the offset
     scale: float
     offset: float
 
     @classmethod
     def zero(cls, intensity: Rows, sigma: Rows, fit: FitKind, height: float) -> "Bias":
         pedestal = np.maximum(height * sigma - intensity, 0)
-        shapes = np.array([intensity, np.full_like(sigma, np.abs(intensity).max())])
-        absorbed = shapes[: ("none", "scale", "scale+offset").index(fit)]
-        return cls(np.zeros_like(sigma), intensity + pedestal, sigma, pedestal, absorbed, 1.0, 0.0)
+        n_fitted = get_args(FitKind).index(fit)
+        return cls(np.zeros_like(sigma), intensity + pedestal, sigma, pedestal, n_fitted, 1.0, 0.0)
+
+    @property
+    def absorbed(self) -> Float[np.ndarray, "parameter bin"]:
+        """How the scale and the offset move the fit, in errors and as unit vectors.
+
+        At iBME's minimum the bias pulls along neither.
+        """
+        fit = self.likeliest_average(self.data) - self.pedestal
+        shapes = np.array([fit / self.sigma, self.sigma.min() / self.sigma])[: self.n_fitted]
+        return np.linalg.qr(shapes.T).Q.T
 
     def profiles(self, intensities: Rows) -> Rows:
         """f, from intensities in electrons²."""
@@ -46,7 +55,7 @@ class Bias(NamedTuple):
 
     def rescaled(self, mean: Float[np.ndarray, " bin"]) -> "Bias":
         """With the scale and offset for this mean intensity, and the same pull on conformers."""
-        tests = self.absorbed / self.sigma / self.sigma
+        tests = self.absorbed / self.sigma
         shapes = np.array([mean, np.ones_like(mean)])[: len(tests)]
         found = np.linalg.solve(tests @ shapes.T, tests @ (self.data - self.pedestal))
         scale, offset = found.tolist() + [1.0, 0.0][len(tests) :]

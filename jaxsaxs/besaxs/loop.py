@@ -19,6 +19,7 @@ from jaxsaxs.observables.data_set import DataSet, FitKind
 from jaxsaxs.parallel import Progress
 from jaxsaxs.reweighting.selection import select_fit
 from jaxsaxs.reweighting.term import Term
+from jaxsaxs.sampling.guide import Guide, fit_guide
 from jaxsaxs.sampling.markov import (
     CHAINS,
     WARM_UP,
@@ -94,6 +95,7 @@ class Run(NamedTuple):
     bias: Bias  # for the next iteration
     log_normaliser: float  # of that bias's `pull`, under the prior
     chains: Chains
+    guide: Guide
     unbiased: Float[np.ndarray, "sample *state"]  # from the first iteration
     states: Float[np.ndarray, "sample *state"]  # from the last, chain after chain
     weights: Float[np.ndarray, " sample"]  # that turn those into samples under `bias`
@@ -125,7 +127,7 @@ def iterate(problem: Problem, em: EM, run: Run | None, progress: Progress) -> Ru
             run.bias, BinnedModel(prior.composition, problem.model, problem.solvent, run.bins)
         )
         burn_in = max(24, em.draws_per_chain * thinning // 5)
-        chains, draws = sample(run.chains, burn_in=burn_in, tilt=tilt)
+        chains, draws = sample(run.chains, burn_in=burn_in, tilt=tilt, guide=run.guide)
     else:
         chains, draws = sample(first_chains(prior, em.chains, problem.seed), burn_in=WARM_UP)
     profiles = problem.profiles(states := np.concatenate(list(draws.states)))
@@ -165,6 +167,7 @@ def iterate(problem: Problem, em: EM, run: Run | None, progress: Progress) -> Ru
         bias=new,
         log_normaliser=run.log_normaliser + float(logsumexp(gains, b=1 / len(gains))),
         chains=chains,
+        guide=fit_guide(prior, states, new.pull(intensities)),
         states=states,
         weights=update.weights,
     )
@@ -189,7 +192,7 @@ def _first_run(
     averages = np.random.default_rng(problem.seed).normal(bias.data, bias.sigma, values.shape)
     states, shape = np.concatenate(list(draws.states)), (*draws.energies.shape, -1)
     return (
-        Run((), theta, bins, bias, 0.0, chains, states, states, np.empty(0)),
+        Run((), theta, bins, bias, 0.0, chains, Guide(), states, states, np.empty(0)),
         draws._replace(values=values.reshape(shape), own=averages.reshape(shape)),
     )
 

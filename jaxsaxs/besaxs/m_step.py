@@ -46,9 +46,13 @@ def m_step(
     weights = np.full(len(profiles), 1 / len(profiles)) if weights is None else weights
     target, mean, signal = weights @ averages, weights @ profiles, bias.data / bias.sigma
     # The columns of `free` span what the scale and offset leave. Δb is `signal` times a mixture.
-    free = null_space(bias.absorbed / bias.sigma) if len(bias.absorbed) else np.eye(len(mean))
-    links = (profiles / (averages if published else target) * signal) @ free
+    absorbed = bias.absorbed
+    free = null_space(absorbed) if len(absorbed) else np.eye(len(mean))
+    links = profiles / (averages if published else target) * signal
     links -= weights @ links
+    # The fit has moved since the last step, so a part of b has come to lie outside that span.
+    correction = -absorbed.T @ (absorbed @ (bias.b / target * bias.sigma))
+    corrected, links = links @ correction, links @ free
     spreads = ((profiles - mean) / bias.sigma) @ free
     gap = ((target - mean) / bias.sigma) @ free
     giving_way = (not published) * (free.T * (bias.data / target)) @ free
@@ -62,13 +66,16 @@ def m_step(
         units = axes.T / np.sqrt(sizes**2 + strength)
         start = units.T @ slope.T @ gap
         is_hopeless = least_share * (1 + weights @ (links @ (units @ start)) ** 2) > 2
+        share = (tikhonov + 1) / (strength + 1)  # damping holds the correction back too
         if not is_hopeless:
+            logits = np.log(weights) + share * corrected
             with jax.enable_x64(True):
                 terms = links @ units, spreads, gap, giving_way @ units, strength**0.5 * units
-                found, value = jax.device_get(_minimise(np.log(weights), *terms))
-            new = softmax(np.log(weights) + terms[0] @ found)
+                found, value = jax.device_get(_minimise(logits, *terms))
+            new = softmax(logits + terms[0] @ found)
             if 1 / (new @ (new / weights)) >= least_share:
-                change, chi2 = signal * (free @ units @ found), max(value - noise, 0) / len(mean)
+                change = signal * (free @ units @ found + share * correction)
+                chi2 = max(value - noise, 0) / len(mean)
                 return Update(change, new, float(chi2), strength > tikhonov)
         strength = _RAISE * max(strength, 0.01)
 

@@ -15,6 +15,7 @@ from jaxsaxs.besaxs.bins import BinnedModel, Bins
 from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.besaxs.loop import EM, Problem, Run
 from jaxsaxs.errors import InputError, named_errors
+from jaxsaxs.sampling.guide import Guide
 from jaxsaxs.sampling.markov import Chains
 from jaxsaxs.sampling.prior import Prior
 from jaxsaxs.sampling.priors import describe_prior, rebuild_prior
@@ -22,7 +23,7 @@ from jaxsaxs.scattering.partials import Solvent
 from jaxsaxs.text_files import open_arrays
 
 FORMAT_VERSION = 1
-_PARTS = {"bins": Bins, "bias": Bias, "chains": Chains}
+_PARTS = {"bins": Bins, "bias": Bias, "chains": Chains, "guide": Guide}
 
 
 class LearnedBias(NamedTuple):
@@ -34,6 +35,7 @@ class LearnedBias(NamedTuple):
     bins: Bins
     bias: Bias
     chains: Chains
+    guide: Guide
     converged: bool
 
     def tilt(self) -> BiasTilt:

@@ -189,8 +189,8 @@ class Calvados(Prior):
         radius, azimuth = 2 * jnp.sqrt(height * (1 - height)), 2 * jnp.pi * azimuth
         any_axis = jnp.stack([radius * jnp.cos(azimuth), radius * jnp.sin(azimuth), 2 * height - 1])
         axis = jnp.where(is_crankshaft, state[:, hinges[further]] - state[:, first], any_axis)
-        # Domains that touch can move only a little.
-        angle = jnp.pi * (2 * turn - 1) * (0.1**size if self.folded else 1.0)
+        # Half are smaller turns, since a compact chain or domains that touch can take no others.
+        angle = jnp.pi * (2 * turn - 1) * jnp.minimum(0.1 ** (2 * size - 1), 1)
         origin, beads = state[:, first, None], jnp.arange(state.shape[1])
         turned = origin + rotate(
             state - origin, axis / length(axis), jnp.cos(angle), jnp.sin(angle)

@@ -18,6 +18,7 @@ from jaxsaxs.arrays import AnyArray
 from jaxsaxs.errors import InputError
 from jaxsaxs.parallel import map_on_cores
 from jaxsaxs.sampling import moves
+from jaxsaxs.sampling.guide import Guide, Guided
 from jaxsaxs.sampling.prior import Prior
 
 Values = Float[np.ndarray, "chain value"]
@@ -83,9 +84,12 @@ def run_chains(
     n_draws: int,
     thinning: int,
     tilt: Tilt | None = None,
+    guide: Guide | None = None,
     progress: Callable[[int, int], None],
 ) -> tuple[Chains, Draws]:
     """The moves adapt for `burn_in` sweeps, and are then fixed. `progress` counts sweeps."""
+    if guide and len(guide.coefficients):
+        prior = Guided(prior, guide)
     count, on_device = len(chains.states), jax.device_put(prior)
     size = _GROUP if jax.default_backend() == "cpu" else count
     groups = [
@@ -138,8 +142,11 @@ class _Group:
         self.step = float(chains.steps[0].mean())
         self.stiffness = self.step / chains.steps[0]
         self.tuning = _start_tuning(self.step / 10)  # it searches around ten times its start
-        still, _, _ = moves.trajectory(prior, _seed(rng), chains.states, 0 * chains.steps)
+        still, _, _ = moves.trajectory(
+            prior, _seed(rng), chains.states, chains.steps, np.array(0.0)
+        )
         self.now = moves.Moved(*map(np.array, still))
+        self.guides = self._guides(self.now)
         self.values = self.own = np.empty((len(chains.states), 0))
         if tilt:
             self.values = tilt.observe(self.now.positions)
@@ -161,7 +168,7 @@ class _Group:
                 self.jumps = min(max(scaled, 1), self.most_jumps)
 
         moved, chances, forces = moves.trajectory(
-            self.prior, _seed(self.rng), self.now.states, self.steps
+            self.prior, _seed(self.rng), self.now.states, self.steps, np.array(1.0)
         )
         chance = float(np.mean(np.asarray(chances))) * min(1, self._test(moved) / _TILT_ACCEPTANCE)
         if left_to_adapt > 0:
@@ -179,19 +186,27 @@ class _Group:
         if not self.tilt:
             self.now = moved
             return 1.0
-        values = self.values.copy()
+        values, guides = self.values.copy(), self._guides(moved)
         if (changed := (moved.states != self.now.states).reshape(len(values), -1).any(1)).any():
             values[changed] = self.tilt.observe(moved.positions[changed])
         gain = self.tilt.log_weight(values, self.own) - self.tilt.log_weight(self.values, self.own)
-        chances = np.exp(np.minimum(gain, 0))
+        chances = np.exp(np.minimum(gain - (guides - self.guides), 0))
         accepted = self.rng.random(len(gain)) < chances
-        for kept, new in zip((*self.now, self.values), (*moved, values), strict=True):
+        for kept, new in zip(
+            (*self.now, self.values, self.guides), (*moved, values, guides), strict=True
+        ):
             kept[accepted] = new[accepted]
         self.own = self.tilt.redraw(self.rng, self.values, self.own)
         return float(chances.mean())
 
+    def _guides(self, moved: moves.Moved) -> Float[np.ndarray, " chain"]:
+        if isinstance(self.prior, Guided):
+            return np.array(self.prior.guides(moved.positions), float)
+        return np.zeros(len(moved.states))
+
     def record(self) -> None:
-        self.draws.append(Draws(*map(np.array, (*self.now[:2], self.values, self.own))))
+        parts = self.now.states, self.now.energies + self.guides, self.values, self.own
+        self.draws.append(Draws(*map(np.array, parts)))
 
     def finish(self) -> tuple[Chains, Draws]:
         states = np.asarray(self.now.states)

@@ -56,18 +56,19 @@ def jump(
 
 @eqx.filter_jit
 def trajectory(
-    prior: Prior, seed: Seed, states: States, steps: States
+    prior: Prior, seed: Seed, states: States, steps: States, size: Float[AnyArray, ""]
 ) -> tuple[Moved, Float[Array, " chain"], States]:
     """One step of HMC, with its chance of acceptance and the force at its end.
 
-    `steps` are each coordinate's step size, which is the same as a diagonal mass matrix.
+    A coordinate's step is `size` times its entry in `steps`, which act as a diagonal mass matrix.
+    A `size` of 0 leaves the states as they are.
     """
     kernel = blackjax.hmc.build_kernel()
 
     def run(key: PRNGKeyArray, state: State, step: State) -> tuple[Array, ...]:
         def advance(now: blackjax.mcmc.hmc.HMCState, plan: tuple) -> tuple[Any, Array]:
-            size, count = plan
-            now, info = kernel(for_move, now, log_density, size, step.ravel() ** 2, count)
+            length, count = plan
+            now, info = kernel(for_move, now, log_density, length, step.ravel() ** 2, count)
             return now, info.acceptance_rate
 
         def log_density(state: State) -> Array:
@@ -75,7 +76,7 @@ def trajectory(
 
         for_size, for_move = jax.random.split(key)
         # A first step of no length finds the force, so that it is compiled once and not twice.
-        sizes = jnp.array([0, jax.random.uniform(for_size, minval=0.4, maxval=1.2)])
+        sizes = size * jnp.array([0, jax.random.uniform(for_size, minval=0.4, maxval=1.2)])
         unknown = blackjax.mcmc.hmc.HMCState(state, jnp.array(-jnp.inf), jnp.zeros_like(state))
         end, chances = jax.lax.scan(advance, unknown, (sizes, jnp.array([1, _LEAPFROG_STEPS])))
         return end.position, -end.logdensity, chances[1], end.logdensity_grad

@@ -123,7 +123,9 @@ def inference_of(
         contrast=solvent.contrast if has_solvent else None,
         profiles=own,
         history=run.history,
-        bias=LearnedBias(prior, problem.model, solvent, run.bins, run.bias, run.chains, converged),
+        bias=LearnedBias(
+            prior, problem.model, solvent, run.bins, run.bias, run.chains, run.guide, converged
+        ),
         beside_prior=comparison,
     )
 

@@ -45,18 +45,15 @@ def simulate(
         raise InputError("The thinning must be at least 1.")
     warnings = []
     if isinstance(target, Prior):
-        prior, tilt, now = (
-            target,
-            None,
-            first_chains(target, CHAINS if chains is None else chains, seed),
-        )
+        prior, tilt, guide = target, None, None
+        now = first_chains(target, CHAINS if chains is None else chains, seed)
     else:
-        prior, tilt = target.prior, target.tilt()
+        prior, tilt, guide = target.prior, target.tilt(), target.guide
         now = target.chains.resized(len(target.chains.states) if chains is None else chains, seed)
         warnings += ["The bias is from a run that did not converge."] * (not target.converged)
     n_chains = len(now.states)
     n_draws = int(np.clip(math.ceil(conformers / n_chains), _FEWEST_DRAWS, _MOST_DRAWS))
-    run = functools.partial(run_chains, prior, n_draws=n_draws, tilt=tilt)
+    run = functools.partial(run_chains, prior, n_draws=n_draws, tilt=tilt, guide=guide)
 
     def judge(draws: Draws) -> Mixing:
         return mixing_of(sizes_of(prior, draws.states), draws.energies)

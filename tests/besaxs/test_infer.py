@@ -1,0 +1,128 @@
+import equinox as eqx
+import jax
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import jaxsaxs as jx
+from jaxsaxs.besaxs.bias import HIGH_PEDESTAL, Bias
+from jaxsaxs.besaxs.bins import BinnedModel, Bins
+from jaxsaxs.besaxs.m_step import m_step
+
+SEQUENCE, Q = "GSEKPTADQSKG", np.linspace(0.02, 0.45, 150)
+QUICK = jx.EM(conformers=1000, chains=8)
+
+
+class FixedPool(jx.Prior):
+    """A researcher's prior: a normal number picks one of these conformers."""
+
+    pool: np.ndarray
+    sequence: str = eqx.field(static=True, default=SEQUENCE)
+
+    def start(self, key):
+        return jax.random.normal(key, (1,))
+
+    def energy(self, state):
+        return state[0] ** 2 / 2
+
+    def positions(self, state):
+        return self.pool[(jax.scipy.special.ndtr(state[0]) * len(self.pool)).astype(int)]
+
+    def propose(self, key, state):
+        new = self.start(key)
+        return new, self.energy(new) - self.energy(state)
+
+    @property
+    def jumps_per_sweep(self):
+        return 1
+
+
+@pytest.fixture(scope="module")
+def case():
+    """A pool, and a synthetic curve of its larger conformers, oversubtracted to below zero."""
+    chain = jx.Chain(SEQUENCE)
+    pool = next(jx.CoilSampler(chain).draw(400)).positions
+    profiles = jx.compute_profiles(jx.ShellModel(chain.composition, Q), pool)
+    intensity = profiles.intensity(Q, **jx.ShellModel.consensus._asdict())
+    exact = softmax(1.5 * profiles.rg) @ intensity
+    exact = (exact - exact[-20]) / exact[0]
+    values = exact + 0.004 * np.random.default_rng(0).normal(size=len(Q))
+    curve = jx.Curve(Q, values, np.full(len(Q), 0.004), synthetic=True)
+    return FixedPool(pool), curve, profiles.rg, jx.reweight(intensity, curve, theta=1.0)
+
+
+@pytest.fixture(scope="module")
+def inferred(case):
+    return jx.infer(case[1], case[0], theta=1.0, em=QUICK)
+
+
+@pytest.mark.parametrize("published", [False, True])
+def test_on_a_fixed_pool_it_agrees_with_bme(case, inferred, published):
+    prior, curve, rg, bme = case
+    if published:
+        inferred = jx.infer(
+            curve, prior, theta=1.0, em=jx.EM(conformers=1000, chains=8, published=True)
+        )
+    assert curve.intensity.min() < 0
+    assert bme.weights @ rg > rg.mean() + 0.5
+    assert inferred.rg == pytest.approx(bme.weights @ rg, abs=0.05)
+    assert inferred.rg_prior == pytest.approx(rg.mean(), abs=0.15)
+    assert inferred.phi_eff == pytest.approx(bme.phi_eff, abs=0.08)
+    gap = (inferred.fit.refined.intensity - bme.refined.intensity) / curve.sigma
+    assert np.sqrt(np.mean(gap**2)) < 0.05
+
+
+def test_without_sampling_noise_the_loop_ends_exactly_at_ibme(case):
+    prior, curve, rg, _ = case
+    bins = Bins.of(curve, rg.mean())
+    pool = BinnedModel(prior.composition, "shell", jx.ShellModel.consensus, bins)(prior.pool)
+    bias = Bias.zero(bins.intensity, bins.sigma, "scale+offset", HIGH_PEDESTAL)
+    bias = bias.rescaled(pool.mean(axis=0))
+    for _ in range(8):
+        f, options = bias.profiles(pool), {"tikhonov": 0.1, "published": False, "least_share": 0.25}
+        weights = softmax(bias.pull(pool))
+        update = m_step(bias, f, bias.likeliest_average(f), **options, weights=weights)
+        bias = bias._replace(b=bias.b + update.change).rescaled(update.weights @ pool)
+    binned = jx.Curve(np.arange(len(bins.sigma)), bins.intensity, bins.sigma)
+    np.testing.assert_allclose(weights, jx.reweight(pool, binned, theta=1.0).weights, rtol=2e-3)
+
+
+def test_scaling_the_data_and_errors_together_changes_nothing(case, inferred):
+    prior, curve, *_ = case
+    small = jx.Curve(curve.q, 3e-11 * curve.intensity, 3e-11 * curve.sigma)
+    again = jx.infer(small, prior, theta=1.0, em=QUICK)
+    np.testing.assert_array_equal(again.ensemble.positions, inferred.ensemble.positions)
+    assert again.chi2 == pytest.approx(inferred.chi2, rel=1e-9)
+
+
+def test_a_saved_bias_gives_more_of_the_same(case, inferred, tmp_path):
+    jx.write_result(inferred, tmp_path / "result", report=False)
+    with pytest.raises(jx.InputError, match="not built in"):
+        jx.read_bias(tmp_path / "result")
+    with pytest.raises(jx.InputError, match="another prior"):
+        jx.read_bias(tmp_path / "result", prior=FixedPool(case[0].pool + 1))
+    more = jx.simulate(
+        jx.read_bias(tmp_path / "result", prior=case[0]), tmp_path / "more", conformers=2500
+    )
+    assert more.n_conformers == 2500
+    assert more.radii_of_gyration().mean() == pytest.approx(inferred.rg, abs=0.15)
+
+
+class Stuck(FixedPool):
+    """Chains that never leave the side on which they start."""
+
+    def energy(self, state):
+        return 50 * (state[0] ** 2 - 1) ** 2 + 0.3 * state[0]
+
+    jumps_per_sweep = 0
+
+
+def test_a_good_fit_is_not_converged_while_the_chains_disagree(case):
+    prior, curve, rg, _ = case
+    loose = jx.Curve(curve.q, curve.intensity, 300 * curve.sigma)
+    em = jx.EM(conformers=100, chains=8, thinning=1, max_iterations=2)
+    with pytest.raises(jx.ConvergenceError, match=r"have not mixed.*--thinning above 1") as raised:
+        jx.infer(loose, Stuck(prior.pool[np.argsort(rg)]), theta=1.0, em=em)
+    result = raised.value.result
+    assert result.history[-1].chi2_em < 0.5
+    assert (result.converged, result.verdict.grade, result.rg_error) == (False, "bad", None)
