@@ -15,6 +15,7 @@ from jaxsaxs.structures.composition import Composition
 
 _BINS_PER_CHANNEL = 3  # of Shannon's, which are π/Dmax wide
 _DMAX_PER_RG = 4
+_FEWEST_BINS = 5
 
 
 class Bins(NamedTuple):
@@ -30,7 +31,8 @@ class Bins(NamedTuple):
     def of(cls, curve: Curve, rg: float) -> "Bins":
         q, intensity, sigma = map(np.asarray, (curve.q, curve.intensity, curve.sigma))
         width = min(np.pi / (_BINS_PER_CHANNEL * _DMAX_PER_RG * rg), np.ptp(q) / 20)
-        index = np.unique((q - q.min()) // width, return_inverse=True)[1]
+        places = (q - q.min()) // width
+        index = np.unique(q if len(set(places)) < _FEWEST_BINS else places, return_inverse=True)[1]
         precision = (sigma.min() / sigma) ** 2
         totals = np.bincount(index, precision)
         shares = precision / totals[index]

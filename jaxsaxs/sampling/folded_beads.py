@@ -13,6 +13,7 @@ from jaxsaxs.structures.composition import Group
 from jaxsaxs.structures.residues import TEMPLATES
 
 _FURTHEST_NEIGHBOUR = 4.4  # Å, between Cα atoms
+_LEAST_COMPLETE = 0.9
 
 
 class FoldedBeads(eqx.Module):
@@ -49,6 +50,14 @@ def read_folded_beads(path: Path, sequence: str, ranges: str) -> FoldedBeads:
     check_present(
         residues, sequence, sorted({*held, *(held + 1), *np.flatnonzero(domain >= 0)}), path
     )
+    folded_residues = np.flatnonzero(domain >= 0)
+    found = sum(len(residues[index]) for index in folded_residues)
+    whole = sum(len(TEMPLATES[RESIDUE_NAMES[sequence[index]]]) - 1 for index in folded_residues)
+    if found < _LEAST_COMPLETE * whole:
+        raise InputError(
+            f"{path}: the domains lack {whole - found} of their {whole} heavy atoms, so their "
+            "residues' centres of mass are not known. Complete the side chains."
+        )
     is_broken = np.linalg.norm(np.diff(alphas, axis=0), axis=1) > _FURTHEST_NEIGHBOUR
     if (broken := held[is_broken[held]]).size:
         raise InputError(f"{path}: the chain is broken before residue {broken[0] + 2}.")

@@ -32,7 +32,7 @@ class Guide(NamedTuple):
 
 
 def _sites(prior: Prior) -> Int[np.ndarray, " site"]:
-    alphas = np.flatnonzero([label.atom == "CA" for label in prior.labels])
+    alphas = np.flatnonzero([label.atom == "CA" or bool(prior.beads) for label in prior.labels])
     return alphas[np.linspace(0, len(alphas) - 1, min(len(alphas), _MOST_SITES)).astype(int)]
 
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxsaxs.errors import InputError
 from jaxsaxs.sampling.chain import Chain
 from jaxsaxs.sampling.sequence import RESIDUE_NAMES
-from jaxsaxs.structures.bead_tables import Mapping, bead_composition
+from jaxsaxs.structures.bead_tables import BEAD_NAMES, Mapping, bead_composition
 from jaxsaxs.structures.composition import Composition
 from jaxsaxs.structures.topology import AtomLabel
 
@@ -71,7 +71,10 @@ class Prior(eqx.Module):
     @property
     def labels(self) -> list[AtomLabel]:
         labels = Chain(self.sequence).labels
-        return labels if self.beads is None else [x for x in labels if x.atom == "CA"]
+        if self.beads is None:
+            return labels
+        alphas = (label for label in labels if label.atom == "CA")
+        return [x._replace(atom=BEAD_NAMES[at]) for x, at in zip(alphas, self.beads, strict=True)]
 
 
 def check_conditions(name: str, sequence: str, most_residues: int, temperature: float) -> None:

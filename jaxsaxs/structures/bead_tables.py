@@ -14,6 +14,7 @@ from jaxsaxs.structures.residues import STANDARD_NAMES, TEMPLATES
 
 # Where a residue's bead is: on its Cα, or at its centre of mass.
 Mapping: TypeAlias = Literal["alpha", "centre"]
+BEAD_NAMES: dict[Mapping, str] = {"alpha": "CA", "centre": "COM"}
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from jaxsaxs.errors import InputError
 from jaxsaxs.structures.atom_table import AtomTable
 from jaxsaxs.structures.bead_sites import BACKBONE, part_of
-from jaxsaxs.structures.bead_tables import Mapping, bead_composition
+from jaxsaxs.structures.bead_tables import BEAD_NAMES, Mapping, bead_composition
 from jaxsaxs.structures.composition import Group
 from jaxsaxs.structures.frames import Frames
 from jaxsaxs.structures.periodic import NO_BOX, is_periodic, shortest
@@ -122,6 +122,8 @@ def _find_mappings(
     residues: list[Residue], lengths: Float[np.ndarray, " step"], is_bond: np.ndarray
 ) -> list[Mapping]:
     """Bead by bead, since CALVADOS has centres of mass in folded domains and Cα atoms between."""
+    if any(is_named := [residue.atoms[0].name == BEAD_NAMES["centre"] for residue in residues]):
+        return ["centre" if is_centre else "alpha" for is_centre in is_named]
     # The centres of small residues are as close as Cα atoms, and tell nothing.
     is_large = np.array([residue.name not in ("GLY", "ALA") for residue in residues])
     telling = np.flatnonzero(is_bond & is_large[1:] & is_large[:-1])

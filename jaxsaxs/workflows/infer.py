@@ -89,6 +89,6 @@ def infer(
     result = inference_of(problem, run, em.conformers, settings, tuple(notes()))
     if not result.converged:
         check = result.checks[0]
-        kept = f" The same command goes on from {path}." if path else ""
+        kept = f" The checkpoint {path} is kept." if path else ""
         raise ConvergenceError(f"{check.finding} {check.advice}{kept}", result)
     return result

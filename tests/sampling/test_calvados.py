@@ -10,8 +10,11 @@ import jaxsaxs as jx
 from jaxsaxs.sampling.guide import Guide, Guided, fit_guide
 from jaxsaxs.sampling.markov import first_chains, run_chains
 from jaxsaxs.sampling.pairs import PairTable
+from jaxsaxs.sampling.priors import describe_prior, rebuild_prior
+from jaxsaxs.workflows.pool_files import PoolFolder
 
 HST5 = "DSHAKRHHGYKRKFHEKHHSHRGY"
+BACKBONE = ("N", "CA", "C", "O")
 energy = eqx.filter_jit(jx.Calvados.energy)
 
 
@@ -93,6 +96,29 @@ def test_domains_have_their_network_and_forces_match_finite_differences(data):
                 for sign in (1, -1)
             )
             assert np.sum(slope * step) == pytest.approx(float(above - below) / 2, rel=1e-5)
+
+
+def test_a_pool_with_domains_is_read_back_with_the_beads_it_was_made_of(data, tmp_path):
+    """Short domains are too short for the reader to tell from their bonds."""
+    sequence = jx.read_sequence(data / "curves/THB_C2.fasta")
+    prior = jx.make_prior("calvados3", sequence, structure=data / "curves/THB_C2.pdb", rigid="8-12")
+    folder = PoolFolder(tmp_path)
+    folder.write(prior.labels, [prior.folded.centres[None]])
+    assert eqx.tree_equal(folder.open(None).composition, prior.composition)
+    assert eqx.tree_equal(rebuild_prior(describe_prior(prior)), prior)
+
+
+def test_a_domain_without_side_chains_is_refused(data, tmp_path):
+    lines = (data / "curves/THB_C2.pdb").read_text().splitlines(keepends=True)
+    is_cut = [
+        x[:4] == "ATOM" and x[22:26].strip() in ("8", "9") and x[12:16].strip() not in BACKBONE
+        for x in lines
+    ]
+    (path := tmp_path / "cut.pdb").write_text("".join(np.array(lines)[~np.array(is_cut)]))
+    sequence = jx.read_sequence(data / "curves/THB_C2.fasta")
+    with pytest.raises(jx.InputError, match="Complete the side chains"):
+        jx.make_prior("calvados3", sequence, structure=path, rigid="8-12")
+    assert jx.make_prior("calvados3", sequence, structure=path, rigid="6-42").folded
 
 
 class Stretch:
