@@ -48,17 +48,18 @@ def synthetic(name: str, case: dict, folder: Path) -> None:
     noisy = np.random.default_rng(0).normal(intensity, sigma)
     curve = jx.Curve(exact.q, noisy, sigma, synthetic=True).between(0.01, 0.3)
     prior = jx.make_prior(case["prior"], case["sequence"])
-    inferred = infer(name, curve, prior).conformer_rg
-    spreads = f"truth {exact.rg.mean():.2f} ± {exact.rg.std():.2f}, infer {inferred.std():.2f}"
+    results = {"infer": infer(name, curve, prior)}
     if prior.beads:
-        start = time.monotonic()
-        show(
-            name, "refine", refined := jx.refine(curve, jx.simulate(prior, folder / "pool")), start
+        pool, true_solvent = jx.simulate(prior, folder / "pool"), jx.ShellModel.consensus._asdict()
+        for method, solvent in (("refine", {}), ("refine at the true solvent", true_solvent)):
+            start = time.monotonic()
+            results[method] = jx.refine(curve, pool, **solvent)
+            show(name, method, results[method], start)
+    print(f"Rg of the truth: {exact.rg.mean():.2f}, with a spread of {exact.rg.std():.2f}")
+    for method, result in results.items():
+        print(
+            f"Spread by {method}: {(result.weights @ (result.conformer_rg - result.rg) ** 2) ** 0.5:.2f}"
         )
-        spreads += (
-            f", refine {np.cov(refined.conformer_rg, aweights=refined.weights, ddof=0) ** 0.5:.2f}"
-        )
-    print(f"Spread of Rg: {spreads}")
 
 
 if __name__ == "__main__":
