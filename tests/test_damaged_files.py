@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zipfile
+from pathlib import Path
 
 import mdtraj
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import jaxsaxs as jx
 
 ROUNDS = 120
+BIAS = "besaxs/stored_version_1/bias.npz"
 JUNK = [
     *(b"\n", b"\n\n", b"\r", b" ", b"\t", b",", b";", b'"', b"#", b"-", b".", b"0", b"e", b"\xff"),
     *(b"nan", b"inf", b"1e999", b"1e-320", b"99999999", b"\nEND\n", b"\nTER\n", b"\nMODEL\n"),
@@ -85,6 +87,7 @@ def samples(data, tmp_path_factory):
         "protein.fasta": (data / "curves/Sic1.fasta").read_bytes(),
     }
     return {name: (content, jx.inspect_file) for name, content in described.items()} | {
+        "bias.npz": ((Path(__file__).parent / BIAS).read_bytes(), jx.read_bias),
         "calc.dat": (matrix, calculated),
         "calc.zip": (packed.getvalue(), calculated),
         "calc.npy": ((folder / "calc.npy").read_bytes(), calculated),
@@ -99,6 +102,7 @@ def samples(data, tmp_path_factory):
         *("frames.pdb", "frames.gro", "packed.pdb.gz", "ligands.pdb", "martini.pdb", "beads.pdb"),
         *("protein.cif", "p.npz", "curve.dat", "gnom.out", "curve.xml", "curve.sascif", "noe.dat"),
         *("protein.fasta", "calc.dat", "calc.zip", "calc.npy", "weights.csv", "profile.fit"),
+        "bias.npz",
     ],
 )
 def test_damage_gives_a_result_or_a_message(samples, tmp_path, name):

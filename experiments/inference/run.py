@@ -57,9 +57,8 @@ def synthetic(name: str, case: dict, folder: Path) -> None:
             show(name, method, results[method], start)
     print(f"Rg of the truth: {exact.rg.mean():.2f}, with a spread of {exact.rg.std():.2f}")
     for method, result in results.items():
-        print(
-            f"Spread by {method}: {(result.weights @ (result.conformer_rg - result.rg) ** 2) ** 0.5:.2f}"
-        )
+        variance = result.weights @ (result.conformer_rg - result.rg) ** 2
+        print(f"Spread by {method}: {variance**0.5:.2f}")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def infer(
     checkpoint: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
-    on_iteration: Callable[[int, Iteration], None] | None = None,
+    on_iteration: Callable[[int, Iteration], None] = lambda number, iteration: None,
 ) -> Inference:
     """Learn a bias on `prior` under which new conformers average to the curve, and draw them.
 
@@ -66,16 +66,13 @@ def infer(
             if not overwrite:
                 raise
 
-    shown = 0
-    while True:
-        for iteration in run.history[shown:] if run and on_iteration else ():
-            on_iteration(shown, iteration)  # type: ignore[misc]
-            shown += 1
-        if run and run.is_over(em):
-            break
+    for number, iteration in enumerate(run.history if run else ()):
+        on_iteration(number, iteration)
+    while not (run and run.is_over(em)):
         run = iterate(problem, em, run, progress)
         if path:
             write_checkpoint(path, problem, em, run)
+        on_iteration(len(run.history) - 1, run.history[-1])
 
     def notes() -> Iterator[str]:
         whole = DataSet(curve)

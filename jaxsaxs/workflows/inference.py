@@ -42,7 +42,7 @@ class Inference(ModelledResult):
     """An ensemble sampled under a learned bias. Its files last as long as this object does."""
 
     ensemble: Ensemble
-    history: tuple[Iteration, ...]
+    history: tuple[Iteration, ...] = dataclasses.field()  # without the inherited default
     bias: LearnedBias
     beside_prior: Comparison
 

@@ -54,7 +54,7 @@ class Outcome:
     held_out: tuple[bool, ...]  # of each data set, as are the responses
     responses: tuple[Response, ...]
     uncertainty: Uncertainty | None
-    history: tuple[Iteration, ...]  # empty unless it is from `infer`
+    history: tuple[Iteration, ...] = ()  # empty unless it is from `infer`
 
     def average(self, values: ArrayLike) -> Average:
         """The weighted mean and standard error of a value for each conformer, or of rows of them.

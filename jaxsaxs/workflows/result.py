@@ -62,7 +62,7 @@ class Result(Outcome):
     notes: tuple[str, ...]  # the warnings that are not from a check
 
     def __post_init__(self) -> None:
-        fit, self.history = self.fit, getattr(self, "history", ())
+        fit = self.fit
         self.weights, self.converged = np.asarray(fit.weights), bool(fit.converged)
         self.chi2, self.chi2_prior = float(fit.chi2), float(fit.chi2_prior)
         self.theta, self.phi_eff = float(fit.theta), float(fit.phi_eff)
