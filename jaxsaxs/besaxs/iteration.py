@@ -5,6 +5,7 @@ from typing import NamedTuple
 from jaxsaxs.sampling.mixing import Mixing
 
 LARGEST_CHI2_EM, LARGEST_SHIFT = 0.5, 0.03
+_MOST_THINNING_IF_DAMPED = 2
 _SHIFT_OF_ONE_DRAW = 25.0  # about the most that chance gives, times the effective size
 
 
@@ -39,4 +40,8 @@ class Iteration(NamedTuple):
         """More sweeps, once chance and not the bias is what moves the fit."""
         if self.is_converged or self.shift > max(_SHIFT_OF_ONE_DRAW / self.effective_size, 0.05):
             return self.thinning
-        return self.mixing.longer(self.thinning)
+        longer = self.mixing.longer(self.thinning)
+        # A curve that is out of reach damps every step, and should not take hours to say so.
+        return (
+            max(self.thinning, min(longer, _MOST_THINNING_IF_DAMPED)) if self.is_damped else longer
+        )

@@ -50,7 +50,7 @@ def read_folded_beads(path: Path, sequence: str, ranges: str) -> FoldedBeads:
     check_present(
         residues, sequence, sorted({*held, *(held + 1), *np.flatnonzero(domain >= 0)}), path
     )
-    folded_residues = np.flatnonzero(domain >= 0)
+    folded_residues: list[int] = np.flatnonzero(domain >= 0).tolist()
     found = sum(len(residues[index]) for index in folded_residues)
     whole = sum(len(TEMPLATES[RESIDUE_NAMES[sequence[index]]]) - 1 for index in folded_residues)
     if found < _LEAST_COMPLETE * whole:

@@ -67,14 +67,15 @@ def _convergence(history: Sequence[Iteration]) -> Check:
     mixing = f"R-hat is {last.r_hat:.3f} and the effective sample size {last.effective_size:.0f}"
     if last.is_converged:
         return Check(CONVERGENCE, True, f"{after} the fit is stable, {mixing}.")
-    more = f"--max-iterations above {count}"
+    more, longer = f"--max-iterations above {count}", f"--thinning above {last.thinning}"
     if last.is_at_edge:
         finding = "the average e has met the end of its window, as the curve is missed by far"
         advice = "Check the q unit and the sequence, or start anew with a higher --theta."
     elif last.is_damped or last.chi2_em >= LARGEST_CHI2_EM or last.mixing.is_mixed:
         finding = f"the bias is still changing (χ²_EM {last.chi2_em:.2g}, χ² {last.chi2_saxs:.3g})"
         advice = (
-            f"Give a {more}. If χ² has stopped falling, check the q unit and the sequence, or "
+            f"Give a {more}{'' if last.mixing.is_mixed else f' and a {longer}'}. "
+            "If χ² has stopped falling, check the q unit and the sequence, or "
             "start anew with a higher --theta."
         )
     else:
@@ -82,7 +83,7 @@ def _convergence(history: Sequence[Iteration]) -> Check:
             f"the chains have not mixed: {mixing}, where at most {LARGEST_R_HAT} and at least "
             f"{LEAST_EFFECTIVE_SIZE} are needed"
         )
-        advice = f"Give a --thinning above {last.thinning} and a {more}, or use a bead model."
+        advice = f"Give a {longer} and a {more}, or use a bead model."
     return Check(CONVERGENCE, False, f"{after} {finding}.", advice)
 
 

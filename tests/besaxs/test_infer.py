@@ -7,6 +7,7 @@ from scipy.special import softmax
 import jaxsaxs as jx
 from jaxsaxs.besaxs.bias import HIGH_PEDESTAL, Bias
 from jaxsaxs.besaxs.bins import BinnedModel, Bins
+from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.besaxs.m_step import m_step
 
 SEQUENCE, Q = "GSEKPTADQSKG", np.linspace(0.02, 0.45, 150)
@@ -126,3 +127,18 @@ def test_a_good_fit_is_not_converged_while_the_chains_disagree(case):
     result = raised.value.result
     assert result.history[-1].chi2_em < 0.5
     assert (result.converged, result.verdict.grade, result.rg_error) == (False, "bad", None)
+
+
+@pytest.mark.parametrize(
+    ("found", "thinning"),
+    [
+        ({"shift": 0.01, "effective_size": 900, "r_hat": 1.01}, 2),  # converged
+        ({"shift": 0.5, "effective_size": 300, "r_hat": 1.01}, 2),  # the bias moves the fit
+        ({"shift": 0.04, "effective_size": 200, "r_hat": 1.01}, 6),  # chance does
+        ({"shift": 0.5, "effective_size": 20, "r_hat": 1.5, "is_damped": True}, 2),  # out of reach
+    ],
+)
+def test_chains_run_longer_only_where_that_helps(found, thinning):
+    usual = {"chi2_saxs": 1, "chi2_em": 0, "change": 0, "rg": 20, "thinning": 2}
+    flags = {"is_damped": False, "is_at_edge": False}
+    assert Iteration(**usual | flags | found).next_thinning() == thinning
