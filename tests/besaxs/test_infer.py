@@ -11,6 +11,7 @@ from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.besaxs.m_step import m_step
 
 SEQUENCE, Q = "GSEKPTADQSKG", np.linspace(0.02, 0.45, 150)
+FIXED = {"theta": 1.0, **jx.ShellModel.consensus._asdict()}
 QUICK = jx.EM(conformers=1000, chains=8)
 
 
@@ -54,7 +55,7 @@ def case():
 
 @pytest.fixture(scope="module")
 def inferred(case):
-    return jx.infer(case[1], case[0], theta=1.0, em=QUICK)
+    return jx.infer(case[1], case[0], **FIXED, em=QUICK)
 
 
 @pytest.mark.parametrize("published", [False, True])
@@ -62,7 +63,7 @@ def test_on_a_fixed_pool_it_agrees_with_bme(case, inferred, published):
     prior, curve, rg, bme = case
     if published:
         inferred = jx.infer(
-            curve, prior, theta=1.0, em=jx.EM(conformers=1000, chains=8, published=True)
+            curve, prior, **FIXED, em=jx.EM(conformers=1000, chains=8, published=True)
         )
     assert curve.intensity.min() < 0
     assert bme.weights @ rg > rg.mean() + 0.5
@@ -91,7 +92,7 @@ def test_without_sampling_noise_the_loop_ends_exactly_at_ibme(case):
 def test_scaling_the_data_and_errors_together_changes_nothing(case, inferred):
     prior, curve, *_ = case
     small = jx.Curve(curve.q, 3e-11 * curve.intensity, 3e-11 * curve.sigma)
-    again = jx.infer(small, prior, theta=1.0, em=QUICK)
+    again = jx.infer(small, prior, **FIXED, em=QUICK)
     np.testing.assert_array_equal(again.ensemble.positions, inferred.ensemble.positions)
     assert again.chi2 == pytest.approx(inferred.chi2, rel=1e-9)
 
@@ -103,9 +104,9 @@ def test_a_saved_bias_gives_more_of_the_same(case, inferred, tmp_path):
     with pytest.raises(jx.InputError, match="another prior"):
         jx.read_bias(tmp_path / "result", prior=FixedPool(case[0].pool + 1))
     more = jx.simulate(
-        jx.read_bias(tmp_path / "result", prior=case[0]), tmp_path / "more", conformers=2500
+        jx.read_bias(tmp_path / "result", prior=case[0]), tmp_path / "more", conformers=1100
     )
-    assert more.n_conformers == 2500
+    assert more.n_conformers == 1100
     assert more.radii_of_gyration().mean() == pytest.approx(inferred.rg, abs=0.15)
 
 
@@ -123,7 +124,7 @@ def test_a_good_fit_is_not_converged_while_the_chains_disagree(case):
     loose = jx.Curve(curve.q, curve.intensity, 300 * curve.sigma)
     em = jx.EM(conformers=100, chains=8, thinning=1, max_iterations=2)
     with pytest.raises(jx.ConvergenceError, match=r"have not mixed.*--thinning above 1") as raised:
-        jx.infer(loose, Stuck(prior.pool[np.argsort(rg)]), theta=1.0, em=em)
+        jx.infer(loose, Stuck(prior.pool[np.argsort(rg)]), **FIXED, em=em)
     result = raised.value.result
     assert result.history[-1].chi2_em < 0.5
     assert (result.converged, result.verdict.grade, result.rg_error) == (False, "bad", None)

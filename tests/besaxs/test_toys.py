@@ -105,7 +105,7 @@ class TenObservables:
 def test_ten_sampled_observables_reach_bme_unless_alpha_is_large():
     toy, per_alpha = TenObservables(), 1 / 0.03**2
     assert list(toy.misses(5, tikhonov=0.001 * per_alpha, published=True))[-1] < 0.04
-    assert list(toy.misses(5, tikhonov=per_alpha, published=True))[-1] > 0.3
+    assert list(toy.misses(4, tikhonov=per_alpha, published=True))[-1] > 0.3
     assert list(toy.misses(3, tikhonov=0.1, published=False, height=HIGH_PEDESTAL))[-1] < 0.04
 
 

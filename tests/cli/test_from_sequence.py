@@ -66,7 +66,7 @@ def test_paths_in_a_config_are_relative_to_it(run):
         ('command = "refine"\nthetta = 3', "no key 'thetta'. Did you mean theta?"),
         ('command = "refin"', "Did you mean refine?"),
         ("theta = 3", "name a command"),
-        ('command = "sample"\nout = "x"', "needs the key sequence"),
+        ('command = "sample"\nsequence = "s"', "needs the key out"),
         ('command = "sample"\nsequence = "s"\nout = "x"\nseed = 1.5', "seed: "),
         ('command = "sample"\nsequence = 3\nout = "x"', "sequence must be a path"),
         ('command = "demo"\noverwrite = "no"', "true or false"),

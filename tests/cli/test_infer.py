@@ -31,19 +31,22 @@ def test_a_measured_curve_from_the_command_to_more_conformers(run, infer, data):
     page = Path("whole/report.html").read_text("utf-8")
     assert all(x in page for x in ("conformers inferred", "Fit by iteration", "CALVADOS 2"))
 
-    # Another command finds the same χ² from the files alone.
+    # The files alone give the same χ².
     ensemble = jx.read_ensemble("whole/ensemble.xtc", top="whole/topology.pdb")
     curve = jx.read_curve(infer[1], q_unit="nm")
-    again = jx.refine(curve, ensemble, theta=1e9, **jx.ShellModel.consensus._asdict())
-    assert (again.chi2_prior, again.rg_prior) == pytest.approx(
-        (record["chi2"], record["rg"]), rel=1e-4
-    )
+    curve, profiles = curve.between(0, 0.3), jx.profile(ensemble).profiles
+    mean = profiles.intensity(curve.q, **jx.ShellModel.consensus._asdict()).mean(axis=0)
+    _, [squares], *_ = np.polyfit(mean, curve.intensity, 1, w=1 / curve.sigma, full=True)
+    found = squares / len(mean), profiles.rg.mean()
+    assert found == pytest.approx((record["chi2"], record["rg"]), rel=1e-4)
     assert (
         "40 of them different"
         in run("export", "whole", "--conformers", 40, "--out", "a.pdb").stdout
     )
     assert jx.load_result("whole").verdict.text == record["verdict"]["text"]
-    run("sample", "--bias", "whole/bias.npz", "--conformers", 1000, "--out", "more")
+    run(
+        "sample", "--bias", "whole/bias.npz", "--thinning", 2, "--conformers", 1000, "--out", "more"
+    )
     more = jx.read_ensemble("more")
     assert more.radii_of_gyration().mean() == pytest.approx(record["rg"], abs=0.3)
 
