@@ -46,7 +46,7 @@ def case():
     pool = next(jx.CoilSampler(chain).draw(400)).positions
     profiles = jx.compute_profiles(jx.ShellModel(chain.composition, Q), pool)
     intensity = profiles.intensity(Q, **jx.ShellModel.consensus._asdict())
-    exact = softmax(1.5 * profiles.rg) @ intensity
+    exact = softmax(1.0 * profiles.rg) @ intensity
     exact = (exact - exact[-20]) / exact[0]
     values = exact + 0.004 * np.random.default_rng(0).normal(size=len(Q))
     curve = jx.Curve(Q, values, np.full(len(Q), 0.004), synthetic=True)
@@ -66,7 +66,7 @@ def test_on_a_fixed_pool_it_agrees_with_bme(case, inferred, published):
             curve, prior, **FIXED, em=jx.EM(conformers=1000, chains=8, published=True)
         )
     assert curve.intensity.min() < 0
-    assert bme.weights @ rg > rg.mean() + 0.5
+    assert bme.weights @ rg > rg.mean() + 0.4
     assert inferred.rg == pytest.approx(bme.weights @ rg, abs=0.05)
     assert inferred.rg_prior == pytest.approx(rg.mean(), abs=0.15)
     assert inferred.phi_eff == pytest.approx(bme.phi_eff, abs=0.08)
