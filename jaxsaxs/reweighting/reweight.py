@@ -1,6 +1,7 @@
 """Reweight one pool, whose values for each data set are given."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -12,6 +13,7 @@ from jaxsaxs.arrays import AnyArray, is_traced
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.errors import InputError
 from jaxsaxs.observables.data_set import DataSet, FitKind
+from jaxsaxs.reweighting.implicit import solve_differentiably
 from jaxsaxs.reweighting.response import Response
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.solver import Solver
@@ -33,7 +35,8 @@ def reweight(
     """The weights that minimise m χ²/2 − θ S, for profiles at the curve's q.
 
     With `fit="none"` this is BME, and otherwise iBME. A plain call runs in float64 and returns
-    NumPy arrays. Under `jit` or `vmap` the caller must enable float64.
+    NumPy arrays. Under `jit`, `vmap` or `grad` the caller must enable float64. The joint minimum
+    is differentiable in the profiles, the curve, θ and the prior weights.
     """
     traced = is_traced(intensity, curve, theta, prior_weights)
     if traced and jnp.result_type(float) != jnp.float64:
@@ -58,7 +61,8 @@ def reweight(
             raise InputError(f"The profile of conformer {unusable[0]} has NaN or infinite values.")
         return ReducedSets(target, [profiles], float(theta)).fit(float(theta))
     # The rank is a shape, which a transformation must know before it knows any value.
-    weights = _solve(
+    solve: Any = solve_differentiably if target.solver.rounds is None else _solve
+    weights = solve(
         target.reduce([np.eye(len(curve.q))]), target.terms[0].whiten(profiles).T, theta
     )
     return target.score(weights, theta, [target.prior @ profiles], [weights.values @ profiles])
