@@ -3,6 +3,8 @@ from .besaxs.stored import read_bias as read_bias
 from .curves.curve import Curve as Curve
 from .curves.guinier import scan_guinier as scan_guinier
 from .curves.read import read_curve as read_curve
+from .devices import map_conformers as map_conformers
+from .errors import ClusterError as ClusterError
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .observables.data_set import Calculated as Calculated
@@ -10,6 +12,7 @@ from .observables.data_set import DataSet as DataSet
 from .observables.data_set import Observations as Observations
 from .observables.prior_weights import read_weights as read_weights
 from .observables.read import read_data_set as read_data_set
+from .processes import cluster as cluster
 from .report.export import export as export
 from .report.figures import plot_conformers as plot_conformers
 from .report.figures import plot_convergence as plot_convergence
@@ -31,6 +34,7 @@ from .reweighting.analyses import relative_phi_eff as relative_phi_eff
 from .reweighting.analyses import scan_theta as scan_theta
 from .reweighting.analyses import weighted_distribution as weighted_distribution
 from .reweighting.result import Reweighting as Reweighting
+from .reweighting.reweight import fit_curve as fit_curve
 from .reweighting.reweight import reweight as reweight
 from .reweighting.scan import SolventScan as SolventScan
 from .reweighting.scan import scan_solvent as scan_solvent
@@ -38,10 +42,12 @@ from .reweighting.solver import Solver as Solver
 from .sampling.calvados import Calvados as Calvados
 from .sampling.chain import Chain as Chain
 from .sampling.coil import CoilSampler as CoilSampler
+from .sampling.domains import read_domains as read_domains
 from .sampling.ff08 import FF08 as FF08
 from .sampling.prior import Prior as Prior
 from .sampling.priors import make_prior as make_prior
 from .sampling.sequence import read_sequence as read_sequence
+from .scattering.kernels.portable_pairs import Sites as Sites
 from .scattering.models import FoxsModel as FoxsModel
 from .scattering.models import ShellModel as ShellModel
 from .scattering.models import VacuumModel as VacuumModel

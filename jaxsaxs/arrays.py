@@ -1,8 +1,11 @@
 """Array types, and the rule for precision: a plain call runs in float64 and returns NumPy."""
 
+import functools
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeAlias
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,3 +22,24 @@ def is_traced(*trees: Any) -> bool:
 def array_module(*trees: Any) -> ModuleType:
     """`jax.numpy` under a transformation, else NumPy, which has float64 and compiles nothing."""
     return jnp if is_traced(*trees) else np
+
+
+def new_views(tree: Any) -> Any:
+    """The same values, in NumPy arrays that JAX has not seen.
+
+    JAX (seen in 0.10.2 and 0.12.2) remembers an array in the precision in which a function last
+    closed over it, and then fails if it is passed in the other.
+    """
+    return jax.tree.map(lambda x: x.view() if isinstance(x, np.ndarray) else x, tree)
+
+
+def jit_in_any_precision(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For arguments that users also take into functions of their own, with or without float64."""
+    jitted = eqx.filter_jit(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with jax.default_matmul_precision("highest"):  # else a GPU keeps three digits
+            return jitted(*new_views(arguments), **new_views(keywords))
+
+    return call

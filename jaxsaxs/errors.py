@@ -1,4 +1,4 @@
-"""The two ways in which a job ends without a result."""
+"""The ways in which a job ends without a result."""
 
 import contextlib
 import tokenize
@@ -19,6 +19,10 @@ class ConvergenceError(RuntimeError):
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result  # how far `infer` came
+
+
+class ClusterError(RuntimeError):
+    """Another process of the same job has failed, or is gone."""
 
 
 # What libraries raise for a damaged file. Its header may also announce more than any memory holds.

@@ -19,9 +19,15 @@ def no_progress(step: str, done: int, total: int) -> None:
     """The default `Progress`: say nothing."""
 
 
-def map_on_cores(function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+def usable_cores() -> int:
+    return numba.config.NUMBA_NUM_THREADS
+
+
+def map_on_cores(
+    function: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Output]:
     """Like `map`, but in threads. Only a few items are drawn ahead, so a stream stays one."""
-    threads = numba.config.NUMBA_NUM_THREADS  # the cores this process may use
+    threads = threads or usable_cores()
     running: deque[Future[Output]] = deque()
     pool = ThreadPoolExecutor(threads)
     # Each thread already has a core, and BLAS's own threads would fight over them.

@@ -31,10 +31,10 @@ def test_too_many_atoms_announced(tmp_path):
 
 def test_too_many_conformers_unless_they_are_thinned(data):
     coil = data / "ensembles/coil"
-    files = {"files": 501 * [coil / "Hst5.xtc"], "top": coil / "Hst5_top.pdb"}
-    with pytest.raises(jx.InputError, match="limit of 1,000,000 conformers"):
+    files = {"files": 2501 * [coil / "Hst5.xtc"], "top": coil / "Hst5_top.pdb"}
+    with pytest.raises(jx.InputError, match="limit of 5,000,000 conformers"):
         jx.read_ensemble(**files)
-    assert jx.read_ensemble(**files, stride=2).n_conformers == 501_000
+    assert jx.read_ensemble(**files, stride=2).n_conformers == 2_501_000
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_too_many_conformers_unless_they_are_thinned(data):
         ("a.pdb.gz", "x" * 1000, jx.read_ensemble, "a line is over the limit"),
         ("a.cif.gz", " " * 1000, jx.read_ensemble, "200 times its size"),
         ("a.dat.gz", "0.1 2 3 " * 125, jx.read_curve, "limit of 50 MB"),
-        ("a.dat.gz", "1\n" * 500, jx.read_weights, "limit of 1,000,000 conformers"),
+        ("a.dat.gz", "1\n" * 500, jx.read_weights, "limit of 5,000,000 conformers"),
     ],
     ids=["remarks", "one line", "mmCIF", "curve", "weights"],
 )
@@ -59,6 +59,6 @@ def test_a_zip_or_an_array_that_announces_too_much(tmp_path):
         archive.filelist[0].file_size = 10**12
     with pytest.raises(jx.InputError, match="limit of 4,000 MB"):
         jx.read_weights(tmp_path / "w.zip")
-    np.lib.format.open_memmap(tmp_path / "w.npy", "w+", "i1", (2_000_000,))
-    with pytest.raises(jx.InputError, match="limit of 1,000,000 conformers"):
+    np.lib.format.open_memmap(tmp_path / "w.npy", "w+", "i1", (6_000_000,))
+    with pytest.raises(jx.InputError, match="limit of 5,000,000 conformers"):
         jx.read_weights(tmp_path / "w.npy")

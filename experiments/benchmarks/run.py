@@ -10,6 +10,7 @@ from typing import Any
 
 import jaxsaxs as jx
 from experiments.benchmarks import peers
+from experiments.benchmarks.gradients import gradients
 from experiments.benchmarks.reading import multi_model_pdb, refusals, solvated
 from experiments.benchmarks.workloads import curve_path, repeated, report, run_refine, seconds
 from experiments.reference_data import DATA, config_of
@@ -115,6 +116,7 @@ if __name__ == "__main__":
         scan,
         startup,
         generator,
+        gradients,
         growth,
         report_page,
         multi_model_pdb,

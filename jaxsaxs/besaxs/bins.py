@@ -7,10 +7,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxsaxs.curves.curve import Curve
+from jaxsaxs.scattering.kernels.choice import TunedKernel
 from jaxsaxs.scattering.models import MODELS
 from jaxsaxs.scattering.nodes import interpolation_matrix
 from jaxsaxs.scattering.partials import Solvent
-from jaxsaxs.scattering.profiles import Profiles, TunedKernel
+from jaxsaxs.scattering.profiles import Profiles
 from jaxsaxs.structures.composition import Composition
 
 _BINS_PER_CHANNEL = 3  # of Shannon's, which are π/Dmax wide

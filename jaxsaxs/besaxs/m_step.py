@@ -15,6 +15,7 @@ from scipy.linalg import null_space
 from scipy.special import softmax
 
 from jaxsaxs.besaxs.bias import Bias
+from jaxsaxs.devices import in_float64
 
 _MOST_STEPS = 200
 _RAISE = 2.0
@@ -69,7 +70,7 @@ def m_step(
         share = (tikhonov + 1) / (strength + 1)  # damping holds the correction back too
         if not is_hopeless:
             logits = np.log(weights) + share * corrected
-            with jax.enable_x64(True):
+            with in_float64():
                 terms = links @ units, spreads, gap, giving_way @ units, strength**0.5 * units
                 found, value = jax.device_get(_minimise(logits, *terms))
             new = softmax(logits + terms[0] @ found)

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 import jaxsaxs as jx
+from jaxsaxs.cli import launch
 from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.config import run_config
 from jaxsaxs.cli.fit_commands import refine, reweight
@@ -34,11 +35,20 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
+    coordinator: launch.Coordinator = None,
+    processes: launch.Processes = None,
+    process_id: launch.ProcessId = None,
     _version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Conformational ensembles of flexible proteins from SAXS curves."""
+    if context.invoked_subcommand not in launch.SHARED_COMMANDS and processes != 1:
+        with command():
+            shared.refuse(
+                shared.given(context, launch.OPTIONS), "only to refine, profile, sample and infer"
+            )
 
 
 for function in (refine, reweight, infer, export, figures, average, profile, sample, demo):
@@ -86,5 +96,8 @@ def main() -> None:
     keep_stdout_for_python()
     try:
         app()
+    except SystemExit as ending:
+        launch.leave_at_once_if_stranded(ending)
+        raise
     finally:
         gc.freeze()  # spares one more search for garbage on the way out

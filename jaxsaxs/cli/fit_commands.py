@@ -10,6 +10,7 @@ from typer import Argument, Option
 import jaxsaxs as jx
 from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.config import config_text
+from jaxsaxs.cli.launch import all_processes
 from jaxsaxs.cli.pools import POOL_OPTIONS, PoolPlan
 from jaxsaxs.cli.terminal import command, report, shown_progress
 from jaxsaxs.staging import check_destination
@@ -79,7 +80,7 @@ def refine(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Reweight an ensemble against a SAXS curve, scanning the solvent parameters."""
-    with command(), tempfile.TemporaryDirectory() as scratch:
+    with command(), all_processes(context) as is_first, tempfile.TemporaryDirectory() as scratch:
         from jaxsaxs.cli.data_files import DataFiles, read_prior
         from jaxsaxs.cli.summaries import result_summary
         from jaxsaxs.report.files import REPORT, result_files
@@ -115,7 +116,7 @@ def refine(
             raise jx.InputError(f"{curve} is the main curve, which cannot be held out.")
         weights, prior_file = read_prior(prior_weights, prior_log_weights)
         plan = PoolPlan(context, sequence, None) if sequence else None
-        with shown_progress() as progress:
+        with shown_progress(is_first) as progress:
             pool = (
                 plan.make(scratch, progress=progress)
                 if plan
@@ -134,6 +135,8 @@ def refine(
                 solver=jx.Solver(rounds=rounds, max_steps=max_steps),
                 progress=progress,
             )
+        if not is_first:
+            return
         in_force = plan.in_force if plan else {}
         jx.write_result(
             result,

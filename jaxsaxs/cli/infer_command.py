@@ -10,6 +10,7 @@ from typer import Argument, Option
 import jaxsaxs as jx
 from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.config import config_text
+from jaxsaxs.cli.launch import all_processes
 from jaxsaxs.cli.terminal import command, report, shown_progress
 from jaxsaxs.staging import check_destination
 
@@ -60,7 +61,7 @@ def infer(
 
     A run that was stopped goes on from its checkpoint when the command is repeated.
     """
-    with command():
+    with command(), all_processes(context) as is_first:
         from jaxsaxs.cli.summaries import iteration_line, result_summary
         from jaxsaxs.report.files import BIAS, REPORT, result_files
         from jaxsaxs.sampling.sequence import typical_rg
@@ -95,8 +96,12 @@ def infer(
                 overwrite=overwrite,
             )
 
+        def show(number: int, iteration: Any) -> None:
+            if is_first:
+                typer.echo(iteration_line(number, iteration), err=True)
+
         try:
-            with shown_progress() as progress:
+            with shown_progress(is_first) as progress:
                 result = jx.infer(
                     measured,
                     force_field,
@@ -108,13 +113,15 @@ def infer(
                     checkpoint=out / _CHECKPOINT,
                     overwrite=overwrite,
                     progress=progress,
-                    on_iteration=lambda *found: typer.echo(iteration_line(*found), err=True),
+                    on_iteration=show,
                 )
         except jx.ConvergenceError as error:
-            if error.result:
+            if error.result and is_first:
                 write(error.result, out / _UNCONVERGED, overwrite=True)
                 typer.echo(f"The last iteration is in {out / _UNCONVERGED}, to look at.", err=True)
             raise
+        if not is_first:
+            return
         write(result, out, overwrite=overwrite)
         for left in (*(out / _UNCONVERGED / name for name in names), out / _CHECKPOINT):
             with contextlib.suppress(OSError):

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import jaxsaxs as jx
 from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.config import config_text
+from jaxsaxs.cli.launch import all_processes
 from jaxsaxs.cli.pools import PoolPlan
 from jaxsaxs.cli.terminal import command, report, shown_progress
 from jaxsaxs.staging import check_destination
@@ -32,13 +33,13 @@ def profile(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Compute the SAXS profile of each conformer, and save it for refine or reweight."""
-    with command():
+    with command(), all_processes(context) as is_first:
         from jaxsaxs.cli.summaries import intensities_summary
 
         if out.suffix != ".npz":
             raise jx.InputError(f"{out}: the name of the output file must end in .npz.")
         check_destination(out.parent, [out.name], overwrite=overwrite)
-        with shown_progress() as progress:
+        with shown_progress(is_first) as progress:
             result = jx.profile(
                 jx.read_ensemble(ensemble, **shared.given(context, shared.ENSEMBLE_OPTIONS)),
                 model=model or "shell",
@@ -48,8 +49,9 @@ def profile(
                 q_points=q_points,
                 progress=progress,
             )
-        jx.write_intensities(result, out, overwrite=overwrite)
-        report(intensities_summary(result), result.warnings, out)
+        if is_first:
+            jx.write_intensities(result, out, overwrite=overwrite)
+            report(intensities_summary(result), result.warnings, out)
 
 
 def sample(
@@ -76,16 +78,17 @@ def sample(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Make a pool of conformers from a sequence, or from a learned bias."""
-    with command():
+    with command(), all_processes(context) as is_first:
         from jaxsaxs.cli.summaries import pool_summary
 
         if bool(sequence) == bool(bias):
             raise jx.InputError("Give either a sequence file or --bias, to sample.")
         plan = PoolPlan(context, sequence, bias)
         config = config_text(context, **plan.in_force)
-        with shown_progress() as progress:
+        with shown_progress(is_first) as progress:
             pool = plan.make(out, config=config, overwrite=overwrite, progress=progress)
-        report(pool_summary(pool), [*pool.warnings, *shared.unused_conditions(context)], out)
+        if is_first:
+            report(pool_summary(pool), [*pool.warnings, *shared.unused_conditions(context)], out)
 
 
 def demo(

@@ -40,6 +40,12 @@ def _ensemble_rows(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Left out", ", ".join(f"{_count(n, 'atom')} ({reason})" for reason, n in left_out)
 
 
+def _kernel_rows(pool: Ensemble | None, for_profiles: str | None) -> list[tuple[str, str]]:
+    for_pool = pool and pool.generation and pool.generation.settings.get("kernel")
+    parts = (("pool", for_pool), ("profiles", for_profiles))
+    return [("Computed", "; ".join(f"{what} by the {kernel}" for what, kernel in parts if kernel))]
+
+
 def _model_line(model: str, radius_scale: float | None, contrast: float | None) -> str:
     if radius_scale is None:
         return model
@@ -83,6 +89,7 @@ def result_summary(result: Result) -> str:
             rule = "lowest γ" if result.settings["select"] == "gamma" else "highest evidence"
             model += f" ({rule}; {scan.fits.converged.sum()} of {scan.rg.size} cells converged)"
         rows += [*_ensemble_rows(result.ensemble.summary._asdict()), ("Model", model)]
+        rows += _kernel_rows(result.coordinates, result.profiles.kernel)
     else:
         rows.append(("Ensemble", _count(len(result.weights), "conformer")))
     if result.history:
@@ -143,7 +150,9 @@ def _sizes_line(mean: float, lowest: float, highest: float) -> str:
 def pool_summary(pool: Ensemble) -> str:
     rg = pool.radii_of_gyration()
     sizes = _sizes_line(rg.mean(), rg.min(), rg.max())
-    return _table([*_ensemble_rows(pool.summary._asdict()), ("Rg", sizes)])
+    return _table(
+        [*_ensemble_rows(pool.summary._asdict()), *_kernel_rows(pool, None), ("Rg", sizes)]
+    )
 
 
 def demo_summary(demo: Demo) -> str:
@@ -167,6 +176,7 @@ def intensities_summary(result: Intensities) -> str:
         [
             *_ensemble_rows(result.summary._asdict()),
             ("Model", _model_line(result.model, result.radius_scale, result.contrast)),
+            *_kernel_rows(None, result.profiles.kernel),
             ("q", f"{len(result.q)} points from 0 to {result.q[-1]:g} 1/Å"),
             ("Rg", _sizes_line(result.rg.mean(), result.rg.min(), result.rg.max())),
         ]

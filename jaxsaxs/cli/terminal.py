@@ -16,7 +16,7 @@ import typer
 from rich import progress as bars
 from rich.console import Console
 
-from jaxsaxs.errors import ConvergenceError, InputError
+from jaxsaxs.errors import ClusterError, ConvergenceError, InputError
 
 if TYPE_CHECKING:
     from jaxsaxs.parallel import Progress
@@ -40,6 +40,8 @@ def command() -> Iterator[None]:
         cache.mkdir(parents=True, exist_ok=True)
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    # Else JAX would take most of a GPU's memory at once, and leave the kernels little.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # Imports make a million lasting objects, and by default are searched for garbage many times.
     gc.set_threshold(200_000)
     # A scheduler's kill then cleans up as Ctrl-C does.
@@ -50,6 +52,8 @@ def command() -> Iterator[None]:
         raise _failure(str(error), 2) from None
     except ConvergenceError as error:
         raise _failure(str(error), 3) from None
+    except ClusterError as error:
+        raise _failure(str(error), 4) from None
     except KeyboardInterrupt:
         raise _failure("Interrupted.", 130) from None
     finally:
@@ -70,8 +74,11 @@ def report(summary: str, warnings: Iterable[str], *written: Path) -> None:
 
 
 @contextlib.contextmanager
-def shown_progress() -> Iterator["Progress"]:
+def shown_progress(is_shown: bool = True) -> Iterator["Progress"]:
     """Bars on a terminal. In a log, a line now and then."""
+    if not is_shown:
+        yield lambda step, done, total: None
+        return
     if not sys.stderr.isatty():
         last_line, starts = time.monotonic(), dict[str, tuple[float, int]]()
 

@@ -132,6 +132,7 @@ def _model_record(result: ModelledResult) -> dict[str, Any]:
     return {
         "radius_scale": result.radius_scale,
         "contrast": result.contrast,
+        "kernel": result.profiles.kernel,
         **summary,
         "pool": generation.settings if generation else None,
     }

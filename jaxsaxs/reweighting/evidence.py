@@ -12,7 +12,8 @@ import math
 import numpy as np
 from jaxtyping import Float
 
-from jaxsaxs.parallel import Progress, map_on_cores
+from jaxsaxs.parallel import Progress
+from jaxsaxs.processes import map_shared
 from jaxsaxs.reweighting.grid import SolventGrid
 from jaxsaxs.reweighting.noise import Noise
 from jaxsaxs.reweighting.result import Reweighting
@@ -87,15 +88,18 @@ def scan_at_best_theta(
     def cells_by(scores: np.ndarray) -> list[Cell]:
         return [divmod(int(at), scores.shape[1]) for at in np.argsort(scores, axis=None)]
 
+    def best_walk(cells: list[Cell], *rungs: int) -> tuple[float, int]:
+        ends = map_shared("the search for θ", lambda cell: walk(cell, *rungs), cells)
+        return min((float(score), int(rung)) for score, rung in ends)
+
     # If the consensus fits badly, its θ says little, and a scan at a very low one is slow.
-    rung = walk(cells_by(penalty)[0], _TYPICAL_RUNG, lowest=_TYPICAL_RUNG - 2)[1]
+    rung = best_walk(cells_by(penalty)[:1], _TYPICAL_RUNG, _TYPICAL_RUNG - 2)[1]
     tried = set()
     while True:
         tried.add(rung)
         scan = scan_grid(grid, theta_at(rung, noise), progress)
         best = cells_by(cell_surprises(scan, noise, consensus))[:_CELLS_FOLLOWED]
-        walks = map_on_cores(lambda job: walk(*job), [(cell, rung) for cell in best])
-        score, rung = min(walks)
+        score, rung = best_walk(best, rung)
         if rung in tried or math.isinf(score):
             return scan
 

@@ -1,22 +1,26 @@
 """A pool and its data, made ready to be reweighted in any solvent cell at any θ.
 
 At one radius scale the profiles are a quadratic in the contrast. So each row of the grid needs only
-three matrices, which are projected once onto one basis, and its cells are mapped with `vmap`.
+three matrices, which are projected once onto one basis, and its cells are mapped with `vmap`,
+some on each device.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
 from jaxsaxs.arrays import AnyArray
+from jaxsaxs.devices import float64_devices, in_float64, map_sharded, memory_of, mesh_of, replicated
 from jaxsaxs.errors import InputError
 from jaxsaxs.observables.data_set import DataSet
-from jaxsaxs.parallel import map_on_cores
+from jaxsaxs.processes import map_shared
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.solver import Solver
 from jaxsaxs.reweighting.target import ReducedTarget, Target, Weights, check_theta
@@ -30,6 +34,8 @@ CONTRASTS = (3.34 * np.arange(-8, 22)).round(2)  # e/nm³
 # Cells under one `vmap` all wait for the slowest, and soon outgrow a processor's cache.
 _VALUES_AT_ONCE = 200_000
 _MOST_CELLS_AT_ONCE = 6
+# A GPU takes a whole row, if that fits beside the other rows and the solver's copies.
+_BYTES_PER_VALUE = 8 * len(RADIUS_SCALES) * 8
 
 
 class CellFits(NamedTuple):
@@ -118,36 +124,31 @@ class SolventGrid:
                 for view, term in zip(self._views, self.target.terms, strict=False)
             ]
 
-        found = list(map_on_cores(directions, range(len(self.radius_scales))))
+        found = list(map_shared("the bases", directions, range(len(self.radius_scales))))
         ranks = np.max([[rank for _, rank in row] for row in found], axis=0)
         # One shape, so one compilation.
         self._bases = [
             [axes[:, :k] for (axes, _), k in zip(row, ranks, strict=True)] for row in found
         ]
-        fitting = _VALUES_AT_ONCE // ((ranks.sum() + len(self._fixed)) * len(prior))
-        self._at_once = max(1, min(fitting, _MOST_CELLS_AT_ONCE, len(self.contrasts)))
+        self._mesh = mesh_of(float64_devices()[: len(self.contrasts)])
+        values_per_cell = (ranks.sum() + len(self._fixed)) * len(prior)
+        self._at_once = _cells_at_once(len(self.contrasts), values_per_cell, self._mesh)
 
     def row_fitter(self, index: int) -> RowFitter:
         row, pairs = self._row(index), list(zip(self._views, self._bases[index], strict=True))
         to_reduced = np.hstack([view.to_span.T @ basis for view, basis in pairs])
         bases = [view.span @ basis for view, basis in pairs] + self._fixed_bases
-        with jax.enable_x64(True):
-            shared = jax.device_put(
-                (
-                    self.target.reduce(bases),
-                    (row.terms @ to_reduced).transpose(0, 2, 1),
-                    self._fixed,
-                )
-            )
+        terms = (row.terms @ to_reduced).transpose(0, 2, 1)
+        with in_float64():
+            shared = replicated((self.target.reduce(bases), terms, self._fixed), self._mesh)
 
         def fit(columns: np.ndarray, thetas: np.ndarray) -> CellFits:
             cells, count = row.cells(columns), len(columns)
             chunks = np.minimum(np.arange(count + -count % self._at_once), count - 1)
-            with jax.enable_x64(True):
+            each = cells.powers, cells.factors, thetas
+            with in_float64():
                 solved = [
-                    jax.device_get(
-                        _solve_cells(*shared, cells.powers[c], cells.factors[c], thetas[c])
-                    )
+                    jax.device_get(_solve_cells(self._mesh, shared, tuple(x[c] for x in each)))
                     for c in chunks.reshape(-1, self._at_once)
                 ]
             weights, spread = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *solved)
@@ -195,20 +196,27 @@ def _second_moments(
     return whitened.T @ whitened
 
 
-@jax.jit
-def _solve_cells(
-    target: ReducedTarget,
-    terms: Float[Array, "3 varying conformer"],
-    fixed: Float[Array, "fixed conformer"],
-    powers: Float[AnyArray, "cell 3"],
-    factors: Float[AnyArray, "cell conformer"],
-    thetas: Float[AnyArray, " cell"],
-) -> tuple[Weights, Float[Array, "cell k"]]:
-    def solve_cell(power: AnyArray, factor: AnyArray, theta: AnyArray) -> tuple[Weights, Array]:
-        # Written out, since XLA's reduction over a leading axis costs more than the whole solve.
-        profiles = (power[0] * terms[0] + power[1] * terms[1] + power[2] * terms[2]) * factor[None]
-        pool = jnp.vstack([profiles, fixed])
-        weights = target.solve(pool, theta)
-        return weights, target.spread(pool, weights)
+def _cells_at_once(in_a_row: int, values_per_cell: int, mesh: Mesh) -> int:
+    device = mesh.devices[0]
+    if device.platform == "cpu":
+        fitting = min(_VALUES_AT_ONCE // values_per_cell, _MOST_CELLS_AT_ONCE)
+    else:
+        fitting = memory_of(device) // (_BYTES_PER_VALUE * values_per_cell)
+    return mesh.size * max(1, min(fitting, -(-in_a_row // mesh.size)))
 
-    return jax.vmap(solve_cell)(powers, factors, thetas)
+
+def _solve_cell(
+    row: tuple[ReducedTarget, Float[Array, "3 varying conformer"], Float[Array, "fixed conformer"]],
+    cell: tuple[Float[Array, "3"], Float[Array, " conformer"], Float[Array, ""]],
+) -> tuple[Weights, Float[Array, " k"]]:
+    (target, terms, fixed), (power, factor, theta) = row, cell
+    # Written out, since XLA's reduction over a leading axis costs more than the whole solve.
+    profiles = (power[0] * terms[0] + power[1] * terms[1] + power[2] * terms[2]) * factor[None]
+    pool = jnp.vstack([profiles, fixed])
+    weights = target.solve(pool, theta)
+    return weights, target.spread(pool, weights)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _solve_cells(mesh: Mesh, row: tuple, cells: tuple) -> tuple[Weights, Float[Array, "cell k"]]:
+    return map_sharded(jax.vmap(_solve_cell, (None, 0)), mesh, row, cells)

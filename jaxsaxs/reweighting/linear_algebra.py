@@ -2,8 +2,12 @@
 
 On the CPU, jaxlib (seen in 0.10.2) spreads a batched LAPACK call over its thread pool and blocks
 until it is done. As many such calls as the pool has threads then wait for one another for ever.
-Taking the matrices one at a time avoids that, and they are too small to gain from threads.
+Taking the matrices one at a time avoids that, and they are too small to gain from threads. A GPU
+takes them all at once.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,14 +15,19 @@ from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float
 
 
-@sequential_vmap
+def _safe_under_vmap(function: Callable[..., Any]) -> Callable[..., Any]:
+    in_turn = sequential_vmap(function)
+    return lambda *arrays: (function if jax.default_backend() == "gpu" else in_turn)(*arrays)
+
+
+@_safe_under_vmap
 def solve_positive(
     matrix: Float[Array, "k k"], right: Float[Array, "k ..."]
 ) -> Float[Array, "k ..."]:
     return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix), right)
 
 
-@sequential_vmap
+@_safe_under_vmap
 def principal_axes(
     covariance: Float[Array, "k k"],
 ) -> tuple[Float[Array, " k"], Float[Array, "k k"]]:

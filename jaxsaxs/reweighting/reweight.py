@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from jaxsaxs.arrays import AnyArray, is_traced
+from jaxsaxs.arrays import AnyArray, array_module, is_traced
 from jaxsaxs.curves.curve import Curve
+from jaxsaxs.devices import in_float64
 from jaxsaxs.errors import InputError
 from jaxsaxs.observables.data_set import DataSet, FitKind
 from jaxsaxs.reweighting.implicit import solve_differentiably
 from jaxsaxs.reweighting.response import Response
-from jaxsaxs.reweighting.result import Reweighting
+from jaxsaxs.reweighting.result import Reweighting, SetFit
 from jaxsaxs.reweighting.solver import Solver
 from jaxsaxs.reweighting.target import ReducedTarget, Target, check_theta
 from jaxsaxs.reweighting.term import Term
@@ -60,12 +61,21 @@ def reweight(
         if (unusable := np.flatnonzero(~np.isfinite(profiles).all(axis=1))).size:
             raise InputError(f"The profile of conformer {unusable[0]} has NaN or infinite values.")
         return ReducedSets(target, [profiles], float(theta)).fit(float(theta))
-    # The rank is a shape, which a transformation must know before it knows any value.
     solve: Any = solve_differentiably if target.solver.rounds is None else _solve
     weights = solve(
         target.reduce([np.eye(len(curve.q))]), target.terms[0].whiten(profiles).T, theta
     )
     return target.score(weights, theta, [target.prior @ profiles], [weights.values @ profiles])
+
+
+def fit_curve(
+    intensity: Float[AnyArray, "*profile q"], curve: Curve, *, fit: FitKind = "scale+offset"
+) -> SetFit:
+    """The `scale`, `offset` and reduced `chi2` of a profile at the curve's q. Differentiable."""
+    profiles = array_module(intensity).asarray(intensity, float)
+    if profiles.shape[-1:] != curve.q.shape:
+        raise InputError(f"A profile needs {len(curve.q)} values, one for each point of the curve.")
+    return Term.of(DataSet(curve, fit=fit)).fit(profiles)
 
 
 class ReducedSets:
@@ -86,7 +96,7 @@ class ReducedSets:
         self._pool = np.vstack([pool for _, pool in reduced])
 
     def fit(self, theta: float) -> Reweighting:
-        with jax.enable_x64(True):
+        with in_float64():
             weights = jax.device_get(_solve(self._reduced, self._pool, np.array(float(theta))))
         before, after = ([w @ x for x in self.linear] for w in (self.target.prior, weights.values))
         return self.target.score(weights, np.array(float(theta)), before, after)

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from jaxsaxs.arrays import AnyArray
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.observables.data_set import DataSet
-from jaxsaxs.parallel import Progress, map_on_cores, no_progress
+from jaxsaxs.parallel import Progress, no_progress
+from jaxsaxs.processes import map_shared
 from jaxsaxs.reweighting.grid import CONTRASTS, RADIUS_SCALES, CellFits, SolventGrid
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.solver import Solver
@@ -80,7 +81,7 @@ def scan_grid(grid: SolventGrid, theta: float, progress: Progress) -> SolventSca
 
     rows = []
     progress(step, 0, n_rows * n_columns)
-    for row in map_on_cores(fit_row, range(n_rows)):
+    for row in map_shared("the scan", fit_row, range(n_rows)):
         rows.append(row)
         progress(step, len(rows) * n_columns, n_rows * n_columns)
     fits, complexity = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxsaxs.arrays import AnyArray, array_module
+from jaxsaxs.arrays import AnyArray, array_module, jit_in_any_precision
 from jaxsaxs.sampling.ideal_geometry import OMEGA, TORSIONS, Placement, placements
 from jaxsaxs.sampling.sequence import RESIDUE_NAMES, checked_sequence
 from jaxsaxs.structures.composition import Composition, Group
@@ -99,7 +99,7 @@ class Chain(eqx.Module):
         torsions[:, OMEGA] = np.pi
         return torsions
 
-    @eqx.filter_jit
+    @jit_in_any_precision
     def __call__(self, torsions: Float[AnyArray, "residue 7"]) -> Float[Array, "atom 3"]:
         """Coordinates in Å, differentiably. Torsions that a rigid domain fixes have no effect."""
         steps = jnp.asarray(self.steps(torsions))

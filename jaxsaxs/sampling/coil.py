@@ -8,13 +8,25 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
+from jaxsaxs.cuda import is_trusted
+from jaxsaxs.devices import device_name
 from jaxsaxs.errors import InputError
-from jaxsaxs.parallel import map_on_cores
+from jaxsaxs.processes import map_shared
+from jaxsaxs.sampling import coil_gpu
 from jaxsaxs.sampling.chain import Chain
-from jaxsaxs.sampling.coil_kernel import Tables, empty_conformer, run_sweeps, sweep
+from jaxsaxs.sampling.coil_kernel import (
+    Frames,
+    Pace,
+    Tables,
+    built,
+    empty_conformer,
+    run_chain,
+    sweep,
+)
 from jaxsaxs.sampling.coil_setup import CoilSetup
 from jaxsaxs.sampling.sequence import Helix
 
@@ -28,6 +40,8 @@ _RUN = 500  # frames from one Markov chain, so that the pool does not depend on 
 _PILOT_FRAMES = 300
 _FEWEST_SWEEPS, _MOST_SWEEPS = 3, 40
 _UNCORRELATED = 0.1
+# A GPU's run is many short chains, which branch from a few frames of one chain on the CPU.
+_GPU_RUN, _GPU_RUN_ATOMS, _FRAMES_PER_BRANCH, _TRUNK_FRAMES = 8192, 25_000_000, 4, 32
 
 
 class Coils(NamedTuple):
@@ -36,7 +50,7 @@ class Coils(NamedTuple):
 
 
 class CoilSampler:
-    """Draws conformers of a chain. The same seed gives the same ones."""
+    """Draws conformers of a chain. On one kind of device, a seed always gives the same ones."""
 
     def __init__(
         self,
@@ -59,12 +73,18 @@ class CoilSampler:
         self._setup = CoilSetup(chain)
         self._seed, self._attraction, self._helices = seed, float(attraction), helices
         self.sweeps_per_frame, self.correlation = self._pilot()
+        self._on_gpu = is_trusted("generator", self._gpu_agrees, "The CPU makes the conformers.")
+        self.kernel = f"GPU kernel on {device_name()}" if self._on_gpu else "CPU kernel"
 
     def draw(self, n_conformers: int) -> Iterator[Coils]:
-        """The conformers, a few hundred at a time, from all cores."""
-        run = max(10, min(_RUN, 800_000 // len(self._setup.chain.atom_names)))
-        jobs = enumerate(min(run, n_conformers - done) for done in range(0, n_conformers, run))
-        return map_on_cores(lambda job: self._draw_run(*job), jobs)
+        """The conformers, a run at a time, from all cores or cards."""
+        n_atoms = len(self._setup.chain.atom_names)
+        run, threads = max(10, min(_RUN, 800_000 // n_atoms)), None
+        if self._on_gpu:  # some threads prepare or finish a run while another has the card
+            run, threads = min(_GPU_RUN, _GPU_RUN_ATOMS // n_atoms), 3 * jax.local_device_count()
+        counts = [min(run, n_conformers - done) for done in range(0, n_conformers, run)]
+        jobs = list(enumerate(counts))
+        return map_shared(f"runs of {run}", lambda job: self._draw_run(*job), jobs, threads)
 
     @property
     def frames_are_independent(self) -> bool:
@@ -84,7 +104,8 @@ class CoilSampler:
                 i for on, h in zip(pattern, self._helices, strict=True) if on for i in h.residues
             }
             frames = rng.permutation(np.flatnonzero(which == kind))  # parts successive ones
-            positions[frames], choices[frames] = self._markov_chain(
+            make = self._branches if self._on_gpu else self._markov_chain
+            positions[frames], choices[frames] = make(
                 self._setup.tables(helical), len(frames), self.sweeps_per_frame, rng
             )
         n_atoms = positions.shape[1]
@@ -93,10 +114,10 @@ class CoilSampler:
 
     def _markov_chain(
         self, tables: Tables, count: int, sweeps: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        spare, state = empty_conformer(tables), empty_conformer(tables)
+    ) -> Frames:
+        spare = empty_conformer(tables)
         spare.choices[tables.domain < 0, :2] = np.radians([-75, 150])
-        sweep(tables, spare, state, 0.0, 0, False, rng)
+        state = built(tables, spare.choices, rng)
         for _ in range(_REPAIRS):
             state, spare = spare, state
             if (stuck := sweep(tables, spare, state, 0.0, 20 * _TRIES, True, rng)) < 0:
@@ -106,21 +127,28 @@ class CoilSampler:
                 f"Residue {stuck + 1} cannot be placed without a clash. If a rigid range ends "
                 "near it, move that end out to the domain's surface."
             )
-        positions = np.empty((count, *state.atoms.shape), np.float32)
-        choices = np.empty((count, *state.choices.shape))
-        run_sweeps(
+        pace = Pace(self._attraction, _TRIES, 6 * sweeps + 8, sweeps)
+        return run_chain(tables, state, pace, count, rng)
+
+    def _branches(
+        self, tables: Tables, count: int, sweeps: int, rng: np.random.Generator
+    ) -> Frames:
+        """Each starts in equilibrium, so needs only to forget the start that it shares."""
+        n_chains = math.ceil(count / _FRAMES_PER_BRANCH)
+        trunk = self._markov_chain(tables, min(n_chains, _TRUNK_FRAMES), sweeps, rng).choices
+        found = coil_gpu.run_chains(
             tables,
-            state,
-            spare,
-            self._attraction,
-            _TRIES,
-            6 * sweeps + 8,
-            sweeps,
-            rng,
-            positions,
-            choices,
+            trunk[np.arange(n_chains) % len(trunk)],
+            rng.integers(2**64, size=(n_chains, 4), dtype=np.uint64),
+            Pace(self._attraction, _TRIES, 2 * sweeps, sweeps),
+            _FRAMES_PER_BRANCH,
         )
-        return positions, choices
+        return Frames(*(part[:count] for part in found))
+
+    def _gpu_agrees(self) -> bool:
+        tables = self._setup.tables()
+        starts = self._markov_chain(tables, 2, 1, np.random.default_rng(0)).choices
+        return coil_gpu.repeats_the_cpu(tables, starts, Pace(self._attraction, _TRIES, 1, 2))
 
     def _pilot(self) -> tuple[int, float]:
         """The sweeps after which a chain has forgotten its size, and the correlation then left."""

@@ -63,6 +63,36 @@ class Conformer(NamedTuple):
     near: Int[np.ndarray, " block"]  # scratch
 
 
+class Pace(NamedTuple):
+    attraction: float
+    tries: int
+    burn_in: int
+    sweeps: int  # before each frame
+
+
+class Frames(NamedTuple):
+    positions: Float[np.ndarray, "frame atom 3"]
+    choices: Float[np.ndarray, "frame residue 3"]
+
+
+def built(
+    tables: Tables, choices: Float[np.ndarray, "residue 3"], rng: np.random.Generator
+) -> Conformer:
+    state = empty_conformer(tables)
+    sweep(tables, empty_conformer(tables)._replace(choices=choices), state, 0.0, 0, False, rng)
+    return state
+
+
+def run_chain(
+    tables: Tables, state: Conformer, pace: Pace, n_frames: int, rng: np.random.Generator
+) -> Frames:
+    """The `state` is used up."""
+    positions = np.empty((n_frames, *state.atoms.shape), np.float32)
+    choices = np.empty((n_frames, *state.choices.shape))
+    _run_sweeps(tables, state, empty_conformer(tables), *pace, rng, positions, choices)
+    return Frames(positions, choices)
+
+
 def empty_conformer(tables: Tables) -> Conformer:
     n = len(tables.domain)
     shapes = (len(tables.radii), 3), (n, 4, 3), (n, 5), (n // BLOCK + 1, 5), (n, 3)
@@ -313,7 +343,7 @@ def sweep(
 
 
 @_compiled
-def run_sweeps(
+def _run_sweeps(
     tables: Tables,
     state: Conformer,
     spare: Conformer,
@@ -325,7 +355,6 @@ def run_sweeps(
     positions: Float[np.ndarray, "frame atom 3"],
     choices: Float[np.ndarray, "frame residue 3"],
 ) -> None:
-    """Fill the frames, with this many sweeps before each. Both conformers are used up."""
     for frame in range(len(positions)):
         for _ in range(sweeps if frame else sweeps + burn_in):
             sweep(tables, state, spare, attraction, tries, np.bool_(False), rng)

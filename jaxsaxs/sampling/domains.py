@@ -1,6 +1,7 @@
 """Rigid domains, measured from a structure."""
 
 import itertools
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from jaxtyping import Float
 from jaxsaxs.errors import InputError
 from jaxsaxs.sampling.chain import Domain
 from jaxsaxs.sampling.ideal_geometry import PHI, Placement, placements
-from jaxsaxs.sampling.sequence import RESIDUE_NAMES
+from jaxsaxs.sampling.sequence import RESIDUE_NAMES, checked_sequence, parse_ranges
 from jaxsaxs.structures.ensemble import read_ensemble
 from jaxsaxs.structures.residues import STANDARD_NAMES, TEMPLATES
 
@@ -18,11 +19,14 @@ Atoms = dict[str, Float[np.ndarray, "3"]]
 _LONGEST_PEPTIDE_BOND = 2.0  # Å
 
 
-def read_domains(path: Path, sequence: str, ranges: list[range]) -> list[Domain]:
-    """Each range as it is in the structure's first model, numbered as in the sequence from 1.
+def read_domains(structure: str | os.PathLike[str], sequence: str, rigid: str) -> list[Domain]:
+    """Rigid domains for a `Chain`, as they are in the structure's first model.
 
-    Side-chain atoms that the structure lacks are built in the commonest rotamer.
+    `rigid` is like "6-82,95-172", numbered as in the sequence from 1. Side-chain atoms that the
+    structure lacks are built in the commonest rotamer.
     """
+    path, sequence = Path(structure), checked_sequence(sequence)
+    ranges = parse_ranges(rigid, len(sequence))
     for before, after in itertools.pairwise(ranges):
         if before.stop == after.start:
             raise InputError(

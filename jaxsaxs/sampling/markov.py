@@ -5,6 +5,7 @@ run of them is a proposal that needs only the tilt's ratio to be accepted. The f
 stays out of the inner loops, and needs no gradient.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -14,9 +15,11 @@ import numpy as np
 from blackjax.adaptation.step_size import dual_averaging_adaptation
 from jaxtyping import Float
 
-from jaxsaxs.arrays import AnyArray
+from jaxsaxs.arrays import AnyArray, new_views
+from jaxsaxs.devices import on_cpu
 from jaxsaxs.errors import InputError
 from jaxsaxs.parallel import map_on_cores
+from jaxsaxs.processes import gather, process_count, share
 from jaxsaxs.sampling import moves
 from jaxsaxs.sampling.guide import Guide, Guided
 from jaxsaxs.sampling.prior import Prior
@@ -25,7 +28,7 @@ Values = Float[np.ndarray, "chain value"]
 
 CHAINS, MOST_CHAINS = 16, 1024
 WARM_UP = 128  # sweeps
-_GROUP = 8  # chains under one vmap on a CPU, whatever the number of cores
+_GROUP = 8  # chains under one vmap on a CPU, whatever the number of cores or processes
 _SWEEPS_AT_ONCE = 8
 _MOST_TESTS = 8  # of the tilt, in one round of jumps
 _TILT_ACCEPTANCE, _FIRST_STEP = 0.4, 0.01
@@ -90,16 +93,17 @@ def run_chains(
     """The moves adapt for `burn_in` sweeps, and are then fixed. `progress` counts sweeps."""
     if guide and len(guide.coefficients):
         prior = Guided(prior, guide)
-    count, on_device = len(chains.states), jax.device_put(prior)
-    size = _GROUP if jax.default_backend() == "cpu" else count
+    count, devices = len(chains.states), jax.local_devices()
+    size = _GROUP if on_cpu() else math.ceil(count / (process_count() * len(devices)))
+    firsts = range(0, count, size)
     groups = [
         _Group(
-            on_device,
-            Chains(*(part[first : first + size] for part in chains)),
+            jax.device_put(new_views(prior), device),
+            Chains(*(part[firsts[at] : firsts[at] + size] for part in chains)),
             tilt,
-            np.random.default_rng([*seed, first]),
+            np.random.default_rng([*seed, firsts[at]]),
         )
-        for first in range(0, count, size)
+        for at, device in zip(share(len(firsts)), itertools.cycle(devices))
     ]
     total = burn_in + n_draws * thinning
 
@@ -115,7 +119,8 @@ def run_chains(
         sweeps = range(first, min(first + _SWEEPS_AT_ONCE, total))
         list(map_on_cores(advance, [(group, sweeps) for group in groups]))
     progress(total, total)
-    ends, draws = zip(*(group.finish() for group in groups), strict=True)
+    own = [group.finish() for group in groups]
+    ends, draws = zip(*gather(f"the chains of {seed}", len(firsts), own), strict=True)
     return (
         Chains(*map(np.concatenate, zip(*ends, strict=True))),
         Draws(*map(np.concatenate, zip(*draws, strict=True))),

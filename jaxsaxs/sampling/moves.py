@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple
 
 import blackjax
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxsaxs.arrays import AnyArray
+from jaxsaxs.arrays import AnyArray, jit_in_any_precision
 from jaxsaxs.sampling.prior import Prior, State
 
 States = Float[AnyArray, "chain *state"]
@@ -23,17 +22,17 @@ class Moved(NamedTuple):
     positions: Float[AnyArray, "chain atom 3"]
 
 
-@eqx.filter_jit
+@jit_in_any_precision
 def starts(prior: Prior, seed: Seed, count: int) -> States:
     return jax.vmap(prior.start)(jax.random.split(jax.random.key(seed), count))
 
 
-@eqx.filter_jit
+@jit_in_any_precision
 def positions_of(prior: Prior, states: States) -> Float[Array, "chain atom 3"]:
     return jax.vmap(prior.positions)(jnp.asarray(states))
 
 
-@eqx.filter_jit
+@jit_in_any_precision
 def jump(
     prior: Prior, seed: Seed, states: States, energies: Float[AnyArray, " chain"], count: Seed
 ) -> Moved:
@@ -54,7 +53,7 @@ def jump(
     return Moved(states, energies, positions_of(prior, states))
 
 
-@eqx.filter_jit
+@jit_in_any_precision
 def trajectory(
     prior: Prior, seed: Seed, states: States, steps: States, size: Float[AnyArray, ""]
 ) -> tuple[Moved, Float[Array, " chain"], States]:

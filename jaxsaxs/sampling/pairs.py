@@ -1,6 +1,7 @@
-"""Sums of a pair energy, and their gradients, as loops over whole vectors.
+"""Sums of a pair energy, and their gradients.
 
-XLA runs these about ten times as fast as a sum over a matrix of all pairs, which it stores.
+On a CPU they are loops over whole vectors, which XLA runs about ten times as fast as a sum over a
+matrix of all pairs. An accelerator takes the matrix, as it would start a kernel for each step.
 """
 
 import functools
@@ -14,6 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsaxs.arrays import AnyArray
+from jaxsaxs.devices import on_cpu
 
 # Of r², each site's properties and the pair's entry. It is symmetric, and 0 where the entry is.
 PairEnergy: TypeAlias = Callable[[Array, Array, Array, Array], Array]
@@ -56,6 +58,10 @@ def _squared(gaps: Array | list[Array]) -> Array:
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _total(energy: PairEnergy, positions: Array, properties: Array, table: PairTable) -> Array:
     sites = jnp.concatenate([positions, properties])
+    if not on_cpu():
+        own, other = sites[:, :, None], sites[:, None]
+        squared = _squared(own[:3] - other[:3])
+        return energy(squared, own[3:], other[3:], jnp.asarray(table.rows)).sum() / 2
     sites = jnp.pad(sites, ((0, 0), (0, -sites.shape[1] % _TILE))).reshape(len(sites), -1, _TILE)
 
     def add_shift(carry: tuple[Array, Array], entries: AnyArray) -> tuple[tuple, None]:
@@ -92,7 +98,12 @@ def _backward(
         return (by_axis, slopes[1] + by_property), None
 
     nothing = list(jnp.zeros_like(positions)), jnp.zeros_like(properties)
-    slopes, _ = jax.lax.scan(add_row, nothing, (positions.T, properties.T, table.rows))
+    rows = positions.T, properties.T, table.rows
+    if on_cpu():
+        slopes, _ = jax.lax.scan(add_row, nothing, rows)
+    else:
+        by_row, _ = jax.vmap(add_row, (None, 0))(nothing, rows)
+        slopes = jax.tree.map(lambda part: part.sum(axis=0), by_row)
     return 2 * scale * jnp.stack(slopes[0]), scale * slopes[1], None
 
 

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from jaxsaxs.arrays import new_views
 from jaxsaxs.sampling.moves import positions_of
 from jaxsaxs.sampling.prior import Prior
 from jaxsaxs.structures.composition import radius_of_gyration
@@ -17,7 +18,7 @@ def conformers_of(
     prior: Prior, states: Float[np.ndarray, "conformer *state"]
 ) -> Iterator[Float[np.ndarray, "conformer atom 3"]]:
     """Centred, and a few at a time."""
-    on_device = jax.device_put(prior)
+    on_device = jax.device_put(new_views(prior))
     for first in range(0, len(states), _AT_ONCE):
         some = states[first : first + _AT_ONCE]
         padded = np.resize(some, (_AT_ONCE, *some.shape[1:]))  # one shape compiles once

@@ -6,7 +6,7 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 
-from jaxsaxs.scattering.kernels.quadrature import EDGE_WIDTH
+from jaxsaxs.scattering.kernels.quadrature import CELL, EDGE_WIDTH, VOXEL
 
 
 class UniformLayer(eqx.Module):
@@ -20,6 +20,11 @@ class UniformLayer(eqx.Module):
     def reach(self) -> float:
         """The distance at which the occupancy has fallen to zero."""
         return self.outer_edge + EDGE_WIDTH / 2
+
+    @property
+    def span(self) -> int:
+        """The most cells along an axis that have a voxel within reach of one atom."""
+        return int((2 * self.reach - VOXEL) / CELL) + 2
 
 
 class ExposedAtoms(eqx.Module):

@@ -10,17 +10,26 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
-from jaxsaxs.arrays import AnyArray
+from jaxsaxs.arrays import AnyArray, array_module, jit_in_any_precision
 from jaxsaxs.errors import InputError
 from jaxsaxs.scattering.form_factors import site_factors
-from jaxsaxs.scattering.kernels import portable
+from jaxsaxs.scattering.kernels.portable_layers import exposed_atoms, uniform_layer
+from jaxsaxs.scattering.kernels.portable_pairs import Sites
 from jaxsaxs.scattering.kernels.quadrature import INNER_EDGE, OUTER_EDGE, SITE_BLUR
 from jaxsaxs.scattering.layers import ExposedAtoms, Layer, UniformLayer
-from jaxsaxs.scattering.partials import PAIRS, Partials, Solvent, check_solvent
+from jaxsaxs.scattering.partials import (
+    PAIRS,
+    PER_CUBIC_ANGSTROM,
+    Partials,
+    Solvent,
+    check_solvent,
+    displacement,
+)
 from jaxsaxs.structures.composition import WATER_DENSITY, Composition, Group, Site
 
 CHECKED_Q_MAX = 0.5  # 1/Å; the models meet their tolerances up to here
@@ -28,6 +37,8 @@ HIGHEST_Q = 1.0
 HIGHEST_BEAD_Q = 0.3
 # How much further from a bead's sites than from atoms the layer's two edges lie, in Å.
 BEAD_STANDOFF = (0.62, 0.69)  # from experiments/bead_tables
+_STRETCHED_RESIDUE = 3.8  # Å
+_LAYER_MARGIN = 60.0  # Å, for side chains and the layer
 
 
 def q_limits(composition: Composition) -> tuple[float, float]:
@@ -91,15 +102,71 @@ class ForwardModel(eqx.Module):
 
     def __call__(self, positions: Float[AnyArray, "atom 3"]) -> Partials:
         """The portable form, for `jit`, `vmap` and `grad`. Positions are in Å."""
+        values = self.partial_values(self._own_sites(positions), self.q, self.factors)
+        return Partials(values + self.constant.astype(values.dtype), self.q, self.swelling)
+
+    def sites(self, positions: Float[AnyArray, "atom 3"]) -> Sites:
+        """What scatters in one conformer, for a model of your own. It is differentiable.
+
+        The molecule's own sites come first, centred, with the kinds of `composition.groups`. The
+        layer's follow, as one more kind. Some of those are spare, and have no weight.
+        """
+        return self._with_layer(self._own_sites(positions))
+
+    def net_amplitudes(
+        self, radius_scale: float | Float[AnyArray, ""], contrast: float | Float[AnyArray, ""]
+    ) -> Float[AnyArray, "kind q"]:
+        """Of each kind of `sites`, in electrons, for a contrast in e/nm³.
+
+        They give the whole intensity of atoms. Beads also have a term from within each residue.
+        """
+        xp, q = array_module(radius_scale, contrast), self.q
+        atoms, displaced, layer = self.amplitudes(self.composition.groups, q).swapaxes(0, 1)
+        g = displacement(xp.asarray(radius_scale, float), self.swelling, q)
+        return atoms - g[None] * displaced + PER_CUBIC_ANGSTROM * contrast * layer
+
+    @jit_in_any_precision
+    def partial_values(
+        self,
+        own_sites: Float[AnyArray, "site 3"],
+        q: Float[AnyArray, " q"],
+        factors: Float[AnyArray, "kind kind 6 q"],
+    ) -> Float[Array, "6 q"]:
+        """The pairs' part of the partials, in the precision of the sites."""
+        sums = self._with_layer(own_sites).debye_sums(q, self.q_max)
+        return jnp.sum(jnp.asarray(factors, sums.dtype) * sums[:, :, None], axis=(0, 1))
+
+    def _own_sites(self, positions: Float[AnyArray, "atom 3"]) -> Float[AnyArray, "site 3"]:
         if positions.shape != (self.composition.n_atoms, 3):
             raise InputError(
                 f"A model takes one conformer of shape ({self.composition.n_atoms}, 3), not "
                 f"{positions.shape}. Use `jax.vmap(model)` or `compute_profiles` for many."
             )
-        values = portable.partial_values(
-            positions, self.composition, self.layer, self.factors, self.q, self.q_max
+        return _place_sites(self.composition, positions)
+
+    @jit_in_any_precision
+    def _with_layer(self, own_sites: Float[AnyArray, "site 3"]) -> Sites:
+        centred = jnp.asarray(own_sites - own_sites.mean(axis=0, keepdims=True))
+        match self.layer:
+            case UniformLayer():
+                positions, weights = uniform_layer(centred, self.layer)
+            case ExposedAtoms():
+                positions, weights = exposed_atoms(centred, self.layer)
+            case None:
+                positions, weights = centred[:0], centred[:0, 0]
+        layer_kind = len(self.composition.groups)
+        return Sites(
+            jnp.concatenate([centred, positions]),
+            jnp.pad(weights, (len(centred), 0), constant_values=1),
+            jnp.pad(self.composition.group_index, (0, len(weights)), constant_values=layer_kind),
+            layer_kind + 1,
+            _STRETCHED_RESIDUE * self.composition.n_residues + _LAYER_MARGIN,
         )
-        return Partials(values + self.constant.astype(values.dtype), self.q, self.swelling)
+
+
+@jit_in_any_precision
+def _place_sites(composition: Composition, positions: Float[AnyArray, "atom 3"]) -> AnyArray:
+    return composition.sites(jnp.asarray(positions, jnp.result_type(positions, jnp.float32)))
 
 
 def _products(amplitudes: Float[np.ndarray, "kind 3 q"]) -> Float[np.ndarray, "kind kind 6 q"]:

@@ -21,7 +21,7 @@ PAIRS = (
     (DISPLACED, LAYER),
 )
 
-_NM3_PER_CUBIC_ANGSTROM = 1e-3
+PER_CUBIC_ANGSTROM = 1e-3  # of a density per nm³
 
 
 class Solvent(NamedTuple):
@@ -39,11 +39,19 @@ def check_solvent(radius_scale: ArrayLike, contrast: ArrayLike) -> None:
         raise InputError("The contrast must be from -334 to 334 e/nm³, the density of water.")
 
 
+def displacement(
+    radius_scale: Float[AnyArray, ""], swelling: float, q: Float[AnyArray, "*q"]
+) -> Float[AnyArray, "*q"]:
+    """G, the factor on the displaced solvent's amplitude."""
+    exponent = -(radius_scale**2 - 1) * swelling * q**2
+    return radius_scale**3 * array_module(exponent).exp(exponent)
+
+
 class Partials(eqx.Module):
     """Partial profiles of one conformer or of many, in the order aa, ee, ss, ae, as, es.
 
     The amplitude is A_a − G A_e + δρ A_s: atoms, displaced solvent and hydration layer.
-    G = c³ exp(−(c² − 1) `swelling` q²) for the radius scale c, and δρ is in e/Å³.
+    G is the `displacement` at the radius scale, and δρ is in e/Å³.
     """
 
     values: Float[AnyArray, "*conformer 6 q"]
@@ -67,9 +75,9 @@ class Partials(eqx.Module):
         # The terms nearly cancel, so they are combined in the widest float there is.
         values, q, c = (xp.asarray(x, dtype=float) for x in (self.values, self.q, radius_scale))
         aa, ee, ss, ae, as_, es = xp.moveaxis(values, -2, 0)
-        g = c**3 * xp.exp(-(c**2 - 1) * self.swelling * q**2)
+        g = displacement(c, self.swelling, q)
         return (
             aa + g * (g * ee - 2 * ae),
-            2 * _NM3_PER_CUBIC_ANGSTROM * (as_ - g * es),
-            _NM3_PER_CUBIC_ANGSTROM**2 * ss,
+            2 * PER_CUBIC_ANGSTROM * (as_ - g * es),
+            PER_CUBIC_ANGSTROM**2 * ss,
         )

@@ -1,6 +1,5 @@
-"""Partial profiles of a whole ensemble, streamed through the tuned kernel on all cores."""
+"""Partial profiles of a whole ensemble, streamed through the tuned kernel."""
 
-import functools
 import math
 from collections.abc import Iterable, Iterator
 
@@ -9,20 +8,17 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxsaxs.arrays import AnyArray
 from jaxsaxs.errors import InputError
 from jaxsaxs.parallel import Progress, map_on_cores, no_progress
-from jaxsaxs.scattering.kernels.cpu import CpuKernel
-from jaxsaxs.scattering.kernels.quadrature import MAX_EXTENT
-from jaxsaxs.scattering.layers import UniformLayer
+from jaxsaxs.processes import gather, share
+from jaxsaxs.scattering.kernels.choice import TunedKernel
 from jaxsaxs.scattering.models import ForwardModel
-from jaxsaxs.scattering.nodes import interpolation_matrix, profile_nodes
+from jaxsaxs.scattering.nodes import interpolation_matrix
 from jaxsaxs.scattering.partials import Partials
 from jaxsaxs.structures.composition import rg_of_sites
-from jaxsaxs.structures.ensemble import Ensemble, conformers_at_once
+from jaxsaxs.structures.ensemble import Ensemble
 from jaxsaxs.structures.traces import Traces, trace_points
-
-# The kernel's tables are made for extents on a ladder with this ratio between its rungs.
-_RUNG = 1.15
 
 
 class Profiles(eqx.Module):
@@ -31,6 +27,7 @@ class Profiles(eqx.Module):
     at_nodes: Partials
     rg: Float[np.ndarray, " conformer"]
     traces: Traces | None = None  # if they were computed from files
+    kernel: str | None = eqx.field(static=True, default=None)  # what computed them, if just now
 
     def interpolation(self, q: ArrayLike) -> Float[np.ndarray, "node q"]:
         nodes, q = np.asarray(self.at_nodes.q), np.asarray(q, dtype=float)
@@ -43,28 +40,14 @@ class Profiles(eqx.Module):
         return Partials(values, np.asarray(q, dtype=float), self.at_nodes.swelling)
 
     def intensity(
-        self, q: ArrayLike, *, radius_scale: float = 1.0, contrast: float = 0.0
-    ) -> Float[np.ndarray, "conformer q"]:
-        """Intensity in electrons², for a layer contrast in e/nm³."""
-        return np.asarray(self.at_nodes.intensity(radius_scale, contrast)) @ self.interpolation(q)
-
-
-class TunedKernel:
-    """A model on the tuned kernel, which keeps its tables from one call to the next."""
-
-    def __init__(self, model: ForwardModel) -> None:
-        self._model = model
-        self._for_extent = functools.cache(
-            lambda extent: CpuKernel(model, profile_nodes(model.q_max, extent), extent)
-        )
-
-    def __call__(
-        self, conformers: Float[np.ndarray, "conformer atom 3"]
-    ) -> tuple[Float[np.ndarray, "conformer site 3"], Partials]:
-        """The centred sites, and the partials at as many nodes as these conformers need."""
-        sites, extent = _centre(conformers, self._model)
-        kernel = self._for_extent(extent)
-        return sites, Partials(kernel(sites), kernel.q, self._model.swelling)
+        self,
+        q: ArrayLike,
+        *,
+        radius_scale: float | Float[AnyArray, ""] = 1.0,
+        contrast: float | Float[AnyArray, ""] = 0.0,
+    ) -> Float[AnyArray, "conformer q"]:
+        """In electrons², for a layer contrast in e/nm³. It is differentiable in the solvent."""
+        return self.at_nodes.intensity(radius_scale, contrast) @ self.interpolation(q)
 
 
 def compute_profiles(
@@ -74,20 +57,21 @@ def compute_profiles(
     progress: Progress = no_progress,
 ) -> Profiles:
     """Profiles for any q up to the model's highest. Fast, but not differentiable."""
-    chunks: Iterable[np.ndarray]
-    traces = None
-    if isinstance(conformers, Ensemble):
-        total = conformers.n_conformers
-        points, *labels = trace_points(conformers.topology, total)
-        traces = Traces(np.empty((total, len(points), 3), np.float32), *labels)
-        chunks = _keeping(conformers.chunks(), points, traces.positions)
-    else:
-        total, at_once = len(conformers), conformers_at_once(model.composition.n_atoms)
-        chunks = (conformers[start : start + at_once] for start in range(0, total, at_once))
+    total = conformers.n_conformers if isinstance(conformers, Ensemble) else len(conformers)
     if not total:
         raise InputError("There are no conformers.")
-
     kernel = TunedKernel(model)
+    # Processes share out whole chunks, so that their number changes no rounding.
+    n_chunks = math.ceil(total / kernel.at_once)
+    first, last = share(n_chunks)[0], share(n_chunks)[-1]
+    own = range(total)[first * kernel.at_once : (last + 1) * kernel.at_once]
+    chunks: Iterable[np.ndarray]
+    if isinstance(conformers, Ensemble):
+        points, *labels = trace_points(conformers.topology, total)
+        kept = np.empty((len(own), len(points), 3), np.float32)
+        chunks = _keeping(conformers.chunks(own, kernel.at_once), points, kept)
+    else:
+        chunks = (conformers[start : start + kernel.at_once] for start in own[:: kernel.at_once])
 
     def compute(chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         sites, partials = kernel(chunk)
@@ -96,19 +80,30 @@ def compute_profiles(
 
     pieces, done = [], 0
     progress("Profiles", 0, total)
+    # This thread reads on while the others compute.
     for piece in map_on_cores(compute, chunks):
         pieces.append(piece)
-        progress("Profiles", done := done + len(piece[1]), total)
+        progress("Profiles", (done := done + len(piece[1])) * total // len(own), total)
 
+    nodes, values, rg = _on_common_nodes(gather(f"{total} profiles", n_chunks, pieces), total)
+    traces = None
+    if isinstance(conformers, Ensemble):
+        traces = Traces(np.concatenate(gather("the traces", n_chunks, [kept])), *labels)
+    return Profiles(Partials(values, nodes, model.swelling), rg, traces, kernel.name)
+
+
+def _on_common_nodes(
+    pieces: list[tuple[np.ndarray, np.ndarray, np.ndarray]], total: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     nodes = max((piece[0] for piece in pieces), key=len)
     to_common = {len(own): own for own, _, _ in pieces}
     to_common = {count: interpolation_matrix(own, nodes) for count, own in to_common.items()}
-    values, rg = np.empty((total, 6, len(nodes))), np.empty(total)
+    values, rg, stop = np.empty((total, 6, len(nodes))), np.empty(total), total
     while pieces:  # each piece is freed as it is copied
         own, piece_values, piece_rg = pieces.pop()
-        rows = slice(done - len(piece_rg), done)
-        values[rows], rg[rows], done = piece_values @ to_common[len(own)], piece_rg, rows.start
-    return Profiles(Partials(values, nodes, model.swelling), rg, traces)
+        rows = slice(stop - len(piece_rg), stop)
+        values[rows], rg[rows], stop = piece_values @ to_common[len(own)], piece_rg, rows.start
+    return nodes, values, rg
 
 
 def _keeping(
@@ -118,28 +113,3 @@ def _keeping(
     for chunk in chunks:
         kept[done : (done := done + len(chunk))] = chunk[:, points]
         yield chunk
-
-
-def _centre(chunk: np.ndarray, model: ForwardModel) -> tuple[np.ndarray, float]:
-    """The conformers' sites, centred, and a bound on the distance between any two.
-
-    The kernel checks no index, so whatever could take it out of its tables is refused here.
-    """
-    n_atoms = model.composition.n_atoms
-    if np.shape(chunk)[1:] != (n_atoms, 3):
-        raise InputError(
-            f"The model needs conformers of shape ({n_atoms}, 3), not {chunk.shape[1:]}."
-        )
-    if not np.all(np.abs(chunk) < 1e8):
-        raise InputError("Some coordinates are NaN or infinite. Remove those conformers.")
-    sites = np.asarray(model.composition.sites(np.asarray(chunk)))
-    centres = np.full(sites.shape[1], 1 / sites.shape[1]) @ sites
-    positions = np.ascontiguousarray(sites - centres[:, None], dtype=np.float32)
-    radius = math.sqrt(np.einsum("cax,cax->ca", positions, positions).max())
-    if radius > MAX_EXTENT / 2:
-        raise InputError(
-            f"An atom is {radius:.0f} Å from its conformer's centre, and the limit is "
-            f"{MAX_EXTENT / 2:.0f} Å."
-        )
-    reach = model.layer.reach if isinstance(model.layer, UniformLayer) else 1.0
-    return positions, _RUNG ** math.ceil(math.log(2 * (radius + reach), _RUNG))

@@ -25,7 +25,7 @@ from jaxsaxs.structures.solute import check_size, leave_out_solvent, list_residu
 from jaxsaxs.structures.structure_files import is_structure
 from jaxsaxs.structures.subunits import BlockKind
 from jaxsaxs.structures.summary import EnsembleSummary
-from jaxsaxs.structures.topology import Topology
+from jaxsaxs.structures.topology import AtomLabel, Topology
 from jaxsaxs.structures.whole_molecules import count_pieces, make_whole
 from jaxsaxs.text_files import content_suffix
 
@@ -68,6 +68,12 @@ class Ensemble:
         return self.topology.composition
 
     @property
+    def labels(self) -> list[AtomLabel]:
+        """The `atom`, `residue`, `chain` and `number` of each row of a conformer."""
+        labels, merging = self.topology.labels, self.topology.merging
+        return list(labels) if merging is None else [labels[at] for at in merging.starts]
+
+    @property
     def n_conformers(self) -> int:
         return len(self.choice.chosen)
 
@@ -82,7 +88,7 @@ class Ensemble:
         if self.settings["blocks"] is None and self.topology_file.blocks == "subunits":
             notes.append(f"{self.topology_source}: its blocks were taken as subunits, not frames.")
         if topology.fragments.any():
-            pieces = count_pieces(next(self._kept_atoms())[0], topology)
+            pieces = count_pieces(next(self._kept_atoms(range(1)))[0], topology)
             if pieces > 1:
                 notes.append(
                     f"In the first frame {pieces} parts do not touch, and are scored as one "
@@ -105,27 +111,30 @@ class Ensemble:
         """All scatterers' coordinates in Å. This loads the whole ensemble; `chunks` does not."""
         return np.concatenate(list(self.chunks()))
 
-    def chunks(self) -> Iterator[Float[np.ndarray, "conformer atom 3"]]:
-        """Whole, checked conformers in Å, a few at a time."""
-        wanted, waiting = conformers_at_once(self.composition.n_atoms), []
-        for kept in self._kept_atoms():
+    def chunks(
+        self, part: range | None = None, at_once: int | None = None
+    ) -> Iterator[Float[np.ndarray, "conformer atom 3"]]:
+        """Whole, checked conformers in Å, `at_once` at a time. Only those in `part` are read."""
+        wanted, waiting = at_once or conformers_at_once(self.composition.n_atoms), []
+        for kept in self._kept_atoms(range(self.n_conformers) if part is None else part):
             waiting.append(self.topology.scatterers(kept))
-            if sum(map(len, waiting)) >= wanted:
-                yield np.concatenate(waiting)
-                waiting = []
-        if waiting:
+            while sum(map(len, waiting)) >= wanted:
+                chunk, *waiting = np.split(np.concatenate(waiting), [wanted])
+                yield chunk
+        if any(map(len, waiting)):
             yield np.concatenate(waiting)
 
-    def _kept_atoms(self) -> Iterator[Float[np.ndarray, "conformer kept 3"]]:
+    def _kept_atoms(self, part: range) -> Iterator[Float[np.ndarray, "conformer kept 3"]]:
         table = self.topology.table
         at_once = conformers_at_once(len(table.names))
-        for file, chosen in zip(self.files, self.frames, strict=True):
-            done = 0
+        places = FrameChoice(self.n_conformers, part).in_each_file(list(map(len, self.frames)))
+        for file, used, own in zip(self.files, self.frames, places, strict=True):
+            chosen, done = used[own.start : own.stop : own.step] if own else own, 0
             for frames in file.read(chosen, table, at_once) if chosen else ():
                 positions = frames.positions.take(self.topology.kept, axis=1)
                 numbers = chosen[done : (done := done + len(positions))]
-                places = [f"{file.path}, frame {number}" for number in numbers]
-                make_whole(positions, frames.boxes, self.topology, places)
+                names = [f"{file.path}, frame {number}" for number in numbers]
+                make_whole(positions, frames.boxes, self.topology, names)
                 yield positions
             if done != len(chosen):
                 raise InputError(f"{file.path}: the file has changed while it was being read.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxsaxs.errors import InputError
 
-MAX_CONFORMERS = 1_000_000
+MAX_CONFORMERS = 5_000_000
 
 
 def parse_frames(frames: str | None, stride: int) -> slice:

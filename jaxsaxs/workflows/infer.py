@@ -13,6 +13,7 @@ from jaxsaxs.curves.curve import Curve
 from jaxsaxs.errors import ConvergenceError, InputError
 from jaxsaxs.observables.data_set import DataSet, FitKind
 from jaxsaxs.parallel import Progress, no_progress
+from jaxsaxs.processes import is_first
 from jaxsaxs.reweighting.selection import check_rules
 from jaxsaxs.reweighting.term import Term
 from jaxsaxs.sampling.prior import Prior
@@ -70,7 +71,7 @@ def infer(
         on_iteration(number, iteration)
     while not (run and run.is_over(em)):
         run = iterate(problem, em, run, progress)
-        if path:
+        if path and is_first():
             write_checkpoint(path, problem, em, run)
         on_iteration(len(run.history) - 1, run.history[-1])
 

@@ -2,11 +2,7 @@
 
 import dataclasses
 import math
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,20 +66,20 @@ def inference_of(
     """Every number is computed from the conformers as their files hold them."""
     prior, solvent, converged = problem.prior, problem.solvent, run.history[-1].is_converged
     chosen, divergence = _choose(problem, run, count)
-    folder = PoolFolder(Path(tempfile.mkdtemp(prefix="jaxsaxs-")))
+    folder = PoolFolder.temporary()
     folder.write(prior.labels, conformers_of(prior, run.states[chosen]))
     ensemble = folder.open(Generation({"sequence": prior.sequence, **prior.settings}, ()))
-    weakref.finalize(ensemble, shutil.rmtree, folder.path, ignore_errors=True)
 
     positions = np.concatenate([ensemble.positions, *conformers_of(prior, run.unbiased)])
     model = MODELS[problem.model](prior.composition, [problem.curve.q.max()])
     both = compute_profiles(model, positions)
     points, *labels = trace_points(ensemble.topology, len(positions))
-    both = Profiles(both.at_nodes, both.rg, Traces(positions[:, points], *labels))
+    both = dataclasses.replace(both, traces=Traces(positions[:, points], *labels))
     is_own = np.arange(len(positions)) < count
     comparison = Comparison(~is_own / len(run.unbiased), is_own / count, both.rg, both)
     nodes = both.at_nodes
-    own = Profiles(Partials(nodes.values[:count], nodes.q, nodes.swelling), both.rg[:count])
+    own_partials = Partials(nodes.values[:count], nodes.q, nodes.swelling)
+    own = Profiles(own_partials, both.rg[:count], kernel=both.kernel)
 
     data, equal = DataSet(problem.curve, fit=problem.fit), np.full(count, 1 / count)
     term, to_points = Term.of(data), both.interpolation(problem.curve.q)

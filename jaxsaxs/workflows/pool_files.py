@@ -1,6 +1,8 @@
 """The files of a pool that jaxsaxs makes."""
 
 import dataclasses
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsaxs.errors import InputError
+from jaxsaxs.processes import is_first
 from jaxsaxs.staging import check_destination, staged
 from jaxsaxs.structures.ensemble import Ensemble, Generation, read_ensemble
 from jaxsaxs.structures.frame_choice import MAX_CONFORMERS
@@ -26,6 +29,18 @@ class PoolFolder:
     path: Path
     config: str | None = None
     overwrite: bool = False
+    scratch: tempfile.TemporaryDirectory | None = None
+
+    @classmethod
+    def at(cls, path: Path, config: str | None, overwrite: bool) -> "PoolFolder":
+        """Of several processes, all but the first keep a copy of their own to read from."""
+        return cls(path, config, overwrite) if is_first() else cls.temporary()
+
+    @classmethod
+    def temporary(cls) -> "PoolFolder":
+        """It lasts as long as the ensemble that is opened from it."""
+        scratch = tempfile.TemporaryDirectory(prefix="jaxsaxs-")
+        return cls(Path(scratch.name), scratch=scratch)
 
     @property
     def _names(self) -> tuple[str, ...]:
@@ -53,4 +68,7 @@ class PoolFolder:
 
     def open(self, generation: Generation) -> Ensemble:
         pool = read_ensemble(self.path / TRAJECTORY, top=self.path / TOPOLOGY)
-        return dataclasses.replace(pool, generation=generation)
+        pool = dataclasses.replace(pool, generation=generation)
+        if self.scratch:
+            weakref.finalize(pool, self.scratch.cleanup)
+        return pool

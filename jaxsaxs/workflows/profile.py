@@ -39,7 +39,7 @@ def profile(
     sources, frames = zip(*ensemble.origins(), strict=True)
     return Intensities(
         q=q,
-        intensity=profiles.intensity(q, **solvent._asdict()),
+        intensity=np.asarray(profiles.intensity(q, **solvent._asdict())),
         rg=profiles.rg,
         source=np.array(sources, dtype=str),
         frame=np.array(frames),

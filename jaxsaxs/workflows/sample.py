@@ -10,7 +10,7 @@ from jaxsaxs.parallel import Progress, no_progress
 from jaxsaxs.sampling.chain import Chain
 from jaxsaxs.sampling.coil import ATTRACTION, CoilSampler
 from jaxsaxs.sampling.domains import check_both_given, read_domains
-from jaxsaxs.sampling.sequence import checked_sequence, parse_helices, parse_ranges
+from jaxsaxs.sampling.sequence import checked_sequence, parse_helices
 from jaxsaxs.structures.ensemble import Ensemble, Generation
 from jaxsaxs.workflows.pool_files import CONFORMERS, PoolFolder
 
@@ -37,12 +37,12 @@ def sample(
     is kept beside the pool.
     """
     sequence = checked_sequence(sequence)
-    (destination := PoolFolder(Path(folder), config, overwrite)).check(conformers)
+    (destination := PoolFolder.at(Path(folder), config, overwrite)).check(conformers)
     check_both_given(structure, rigid)
     helices = [] if helix is None else parse_helices(helix, len(sequence))
     domains = []
     if structure is not None and rigid is not None:
-        domains = read_domains(Path(structure), sequence, parse_ranges(rigid, len(sequence)))
+        domains = read_domains(structure, sequence, rigid)
 
     progress("Conformers", 0, conformers)
     chain = Chain(sequence, domains)
@@ -63,6 +63,7 @@ def sample(
         "helix": helix,
         "structure": None if structure is None else str(structure),
         "rigid": rigid,
+        "kernel": sampler.kernel,
     }
     warning = (
         f"The conformers are not independent: the sizes of successive draws correlate by "

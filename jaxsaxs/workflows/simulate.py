@@ -40,7 +40,7 @@ def simulate(
     `thinning` is the number of sweeps between two conformers. By default trials set it so that five
     conformers are worth an independent one.
     """
-    (destination := PoolFolder(Path(folder), config, overwrite)).check(conformers)
+    (destination := PoolFolder.at(Path(folder), config, overwrite)).check(conformers)
     if thinning is not None and thinning < 1:
         raise InputError("The thinning must be at least 1.")
     warnings = []

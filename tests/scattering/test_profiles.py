@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +6,7 @@ from hypothesis import strategies as st
 
 import jaxsaxs as jx
 from jaxsaxs.scattering.form_factors import displaced_factor, group_factor
+from jaxsaxs.scattering.kernels import cpu
 from jaxsaxs.scattering.nodes import interpolation_matrix, profile_nodes
 from tests.references import debye
 from tests.synthetic import random_chain
@@ -53,6 +55,16 @@ def test_what_would_leave_the_tables_is_refused(change, message):
     composition, positions = random_chain(20, seed=0)
     with pytest.raises(jx.InputError, match=message):
         jx.compute_profiles(jx.ShellModel(composition, Q), change(positions)[None])
+
+
+def test_a_new_pool_size_compiles_nothing(caplog):
+    composition, positions = random_chain(30, seed=0)
+    model = jx.ShellModel(composition, Q)
+    jx.compute_profiles(model, positions[None])
+    with jax.log_compiles():
+        jx.compute_profiles(model, np.stack(211 * [positions]))
+    assert not caplog.text
+    assert len(cpu._debye_sums.signatures) == 1
 
 
 def test_no_extrapolation(hst5_profiles):

@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float, Float32
 from numpy import float32 as f32
 
+from jaxsaxs.scattering.kernels.bins import bin_terms
 from jaxsaxs.scattering.kernels.cpu_layers import exposed_atoms, uniform_layer
 from jaxsaxs.scattering.kernels.cpu_pairs import (
     AtomLayout,
@@ -11,10 +12,11 @@ from jaxsaxs.scattering.kernels.cpu_pairs import (
     count_layer_pairs,
     lay_out_atoms,
 )
-from jaxsaxs.scattering.kernels.cpu_vectors import bin_distances, compiled
+from jaxsaxs.scattering.kernels.cpu_vectors import compiled
 from jaxsaxs.scattering.kernels.quadrature import PROBE_RADIUS
 from jaxsaxs.scattering.layers import ExposedAtoms, UniformLayer
 from jaxsaxs.scattering.models import ForwardModel
+from jaxsaxs.scattering.nodes import profile_nodes
 from jaxsaxs.scattering.partials import LAYER, PAIRS
 
 _RANK_TOLERANCE = 1e-7
@@ -24,10 +26,12 @@ _BATCH = 16  # conformers in one matrix product
 class CpuKernel:
     """Partial profiles at `q` of centred conformers with no two sites over `extent` apart."""
 
-    def __init__(self, model: ForwardModel, q: Float[np.ndarray, " q"], extent: float) -> None:
-        self.q = q
+    name = "CPU kernel"
+
+    def __init__(self, model: ForwardModel, extent: float) -> None:
+        self.q = q = profile_nodes(model.q_max, extent)
         self._layout = lay_out_atoms(model.composition.group_index)
-        self._sinc = np.sinc(np.outer(bin_distances(extent), q) / np.pi).astype(f32)
+        self._sinc = bin_terms(extent, q).astype(f32)
         layer = model.layer
         self._edges = (0.0, 0.0)
         if isinstance(layer, UniformLayer):

@@ -15,8 +15,9 @@ from jaxtyping import Float32, Int
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
+from jaxsaxs.scattering.kernels.bins import bin_distances
 from jaxsaxs.scattering.kernels.cpu_layers import Sites
-from jaxsaxs.scattering.kernels.cpu_vectors import LANES, bin_distances, compiled, octet_bins
+from jaxsaxs.scattering.kernels.cpu_vectors import LANES, compiled, octet_bins
 from jaxsaxs.scattering.kernels.quadrature import MAX_EXTENT
 
 Octets: TypeAlias = Float32[np.ndarray, "octet 3 8"]

@@ -3,18 +3,18 @@
 Numba vectorises only long, simple loops, and these steps are neither. Code built on them indexes
 with unsigned integers where speed matters, to spare numba's test for negative indices.
 
-Numba's cache notices a change to a compiled function's own file alone. After editing this file or
-`quadrature`, delete the `__pycache__` beside them.
+Numba's cache notices a change to a compiled function's own file alone. After editing this file,
+`bins` or `quadrature`, delete the `__pycache__` beside them.
 """
 
 from typing import Any
 
 import numba
-import numpy as np
-from jaxtyping import Float
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from jaxsaxs.scattering.kernels.bins import DROPPED_BITS, FLOOR, ROUNDING
 
 compiled = numba.njit(
     cache=True, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True
@@ -22,23 +22,8 @@ compiled = numba.njit(
 
 LANES = 8
 
-# A pair's bin is the leading bits of the float r² + 16 Å², so no square root is taken. Bins are
-# 0.04 Å wide at a bond's length and at most 0.4 % of r far away. That spends them where they
-# count, since a pair's term in the Debye sum falls as 1/r.
-_FLOOR = 16.0
-_DROPPED_BITS = 16
-_FIRST_BITS = int(np.float32(_FLOOR).view(np.uint32))
-
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _FAST = ["fast"]
-
-
-def bin_distances(longest: float) -> Float[np.ndarray, " bin"]:
-    """The distance that each bin stands for, from 0 to just beyond `longest`."""
-    step = 1 << _DROPPED_BITS
-    last = int(np.float32(longest**2 + _FLOOR).view(np.uint32))
-    bits = np.arange(_FIRST_BITS, last + 2 * step, step, dtype=np.uint32)
-    return np.sqrt(bits.view(np.float32).astype(float) - _FLOOR)
 
 
 class _Vectors:
@@ -75,17 +60,17 @@ def octet_bins(typing_context: Any, octets: Any, index: Any, point: Any) -> Any:
         vectors = _Vectors(context, builder, signature, arguments)
         integers = ir.VectorType(_INT32, LANES)
         first = builder.mul(arguments[1], _INT64(3 * LANES))
-        squared = ir.VectorType(_FLOAT, LANES)(LANES * [_FLOOR])
+        squared = ir.VectorType(_FLOAT, LANES)(LANES * [FLOOR])
         for axis in range(3):
             offset = builder.fsub(
                 vectors.repeat(builder.extract_value(arguments[2], axis), LANES),
                 vectors.load(0, builder.add(first, _INT64(axis * LANES)), LANES),
             )
             squared = builder.fadd(squared, builder.fmul(offset, offset, flags=_FAST), flags=_FAST)
-        rounding = integers(LANES * [_FIRST_BITS - (1 << _DROPPED_BITS - 1)])
+        rounding = integers(LANES * [ROUNDING])
         bins = builder.lshr(
             builder.sub(builder.bitcast(squared, integers), rounding),
-            integers(LANES * [_DROPPED_BITS]),
+            integers(LANES * [DROPPED_BITS]),
         )
         lanes = [
             builder.zext(builder.extract_element(bins, _INT32(lane)), _INT64)

@@ -46,8 +46,7 @@ def _nearest_atoms(
     atoms: Float[Array, "atom 3"], layer: UniformLayer
 ) -> tuple[Int[Array, " cell"], Int[Array, "cell voxel"]]:
     """The keys of the cells within reach, and each voxel's nearest atom, or -1 if it has none."""
-    reach = layer.reach
-    span = int((2 * reach - VOXEL) / CELL) + 2
+    reach, span = layer.reach, layer.span
     steps = np.array(list(np.ndindex(span, span, span)), dtype=np.int32)
     cells = jnp.floor((atoms - reach + VOXEL / 2) / CELL).astype(jnp.int32)[None] + steps[:, None]
     gaps = jnp.abs(atoms[None] - (cells + 0.5) * CELL) - (CELL - VOXEL) / 2

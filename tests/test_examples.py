@@ -1,0 +1,57 @@
+"""The extension examples, at a small size."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxsaxs as jx
+from experiments.linker_torsions import run as linker_torsions
+from experiments.reference_data import config_of
+from experiments.residue_contrasts import run as residue_contrasts
+from experiments.solvent_descent import run as solvent_descent
+from experiments.stickiness import run as stickiness
+
+pytestmark = pytest.mark.usefixtures("data")
+
+
+def small(example, **changes):
+    assert not re.search(
+        r"from jaxsaxs|jaxsaxs\.|\._(?!asdict)", Path(example.__file__).read_text("utf-8")
+    )
+    return example.run(**config_of(example.__file__) | changes)
+
+
+def test_descent_ends_at_least_as_low_as_the_grid():
+    found = small(solvent_descent, name="Hst5", conformers=40)
+    assert found["descent"][2] <= found["grid"][2] + 1e-4
+
+
+def test_equal_contrasts_in_all_classes_are_the_shell_model(data):
+    coil, q = data / "ensembles/coil", np.linspace(0, 0.5, 11)
+    pool = jx.read_ensemble(coil / "Hst5.xtc", top=coil / "Hst5_top.pdb", frames=":3")
+    partials, c = np.asarray(residue_contrasts.class_partials(pool, q)), [1, *4 * [20.0]]
+    profiles = jx.compute_profiles(jx.ShellModel(pool.composition, q), pool)
+    expected = profiles.intensity(q, radius_scale=residue_contrasts.RADIUS_SCALE, contrast=20.0)
+    np.testing.assert_allclose(np.einsum("a,b,nabq->nq", c, c, partials), expected, rtol=0.02)
+    # Histatin 5 has seven Lys and Arg, and two acids.
+    assert np.all(partials[:, 2, 2, 0] > 4 * partials[:, 1, 1, 0])
+
+
+def test_contrasts_learned_on_one_protein_are_judged_on_another():
+    found = small(residue_contrasts, names=["Hst5", "RS"], conformers=10)
+    for one, _, *four, _ in found.values():
+        assert np.ptp(four) > 1
+        assert min(four) - 10 < one < max(four) + 10
+
+
+def test_a_fitted_stickiness_improves_a_new_pool():
+    found = small(stickiness, proteins={"Hst5": {"ionic_strength": 0.166}}, conformers=1000)
+    before, foreseen, after = found["Hst5"]
+    assert max(foreseen, after) < before
+
+
+def test_turning_linkers_lowers_chi2():
+    history = small(linker_torsions, steps=3)
+    assert history[-1][0] < 0.8 * history[0][0]
