@@ -1,10 +1,11 @@
-"""Files of text or arrays, plain or packed, read within limits."""
+"""Files of text or arrays, plain or packed, read within limits, and CSV files written."""
 
 import contextlib
+import csv
 import gzip
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +19,7 @@ _ALWAYS_UNPACKED = 100 * 10**6
 _LONGEST_LINE = 2 * 10**6
 _ARRAYS_MEGABYTES = 32_000
 _BLOCK = 1 << 20
+_FORMULA_STARTS = tuple("=+-@")
 
 
 def content_suffix(path: Path) -> str:
@@ -58,6 +60,21 @@ def open_arrays(path: Path) -> Iterator[Any]:
         check_unpacked_size(path, path.stat().st_size, unpacked, _ARRAYS_MEGABYTES)
         with np.load(path, allow_pickle=False) as arrays:
             yield arrays
+
+
+def write_csv(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows(zip(*columns.values(), strict=True))
+
+
+def is_formula(text: str) -> bool:
+    return text.startswith(_FORMULA_STARTS) or text[:1].isspace()
+
+
+def label_as_text(label: str) -> str:
+    return f"'{label}" if is_formula(label) else label
 
 
 def _pieces(path: Path, max_megabytes: int) -> Iterator[str]:

@@ -15,6 +15,7 @@ from jaxsaxs.cli import options as shared
 from jaxsaxs.cli.config import run_config
 from jaxsaxs.cli.fit_commands import refine, reweight
 from jaxsaxs.cli.infer_command import infer
+from jaxsaxs.cli.pka_commands import app as pka
 from jaxsaxs.cli.pool_commands import demo, profile, sample
 from jaxsaxs.cli.result_commands import average, export, figures
 from jaxsaxs.cli.terminal import command, keep_stdout_for_python, report
@@ -53,6 +54,7 @@ def _options(
 
 for function in (refine, reweight, infer, export, figures, average, profile, sample, demo):
     app.command()(function)
+app.add_typer(pka, name="pka")
 
 
 @app.command()

@@ -16,7 +16,7 @@ from jaxsaxs.text_files import read_text
 
 def config_text(context: typer.Context, **parsed: Any) -> str:
     """The config that repeats the running command into the folder where the config lies."""
-    config: dict[str, Any] = {"command": context.command.name}
+    config: dict[str, Any] = {"command": _full_name(context)}
     for parameter in context.command.params:
         name = str(parameter.name)
         value = parsed.get(name, context.params[name])
@@ -37,8 +37,8 @@ def run_config(context: typer.Context, path: Path, *, out: Path | None, overwrit
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}.") from error
 
-    group: Any = context.find_root().command
-    commands = {name: found for name, found in group.commands.items() if name != "run"}
+    commands = _commands_of(context.find_root().command)
+    del commands["run"]
     if "command" not in config:
         raise InputError(f'{path}: name a command, as in command = "refine".')
     name = _known(str(config.pop("command")), commands, "command", path)
@@ -69,6 +69,22 @@ def run_config(context: typer.Context, path: Path, *, out: Path | None, overwrit
         ) from error
     with inner:
         commands[name].invoke(inner)
+
+
+def _full_name(context: typer.Context) -> str:
+    commands = _commands_of(context.find_root().command)
+    return next(name for name, found in commands.items() if found is context.command)
+
+
+def _commands_of(group: Any) -> dict[str, Any]:
+    """Those of a subgroup have two words, as "pka search" has."""
+    commands: dict[str, Any] = {}
+    for name, found in group.commands.items():
+        if hasattr(found, "commands"):
+            commands |= {f"{name} {word}": inner for word, inner in found.commands.items()}
+        else:
+            commands[name] = found
+    return commands
 
 
 def _known(word: str, choices: Collection[str], kind: str, path: Path) -> str:

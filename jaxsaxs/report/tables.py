@@ -1,7 +1,6 @@
 """A result's tables, as CSV and as the plain columns that other programs read."""
 
-import csv
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,30 +8,14 @@ import numpy as np
 
 from jaxsaxs.curves.curve import SYNTHETIC, Curve
 from jaxsaxs.report.plot_data import solvent_table
+from jaxsaxs.text_files import is_formula, label_as_text, write_csv
 from jaxsaxs.workflows.fitted_set import FittedSet
 from jaxsaxs.workflows.result import Refinement, Result
-
-_FORMULA_STARTS = tuple("=+-@")
-
-
-def write_csv(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(zip(*columns.values(), strict=True))
-
-
-def _is_formula(text: str) -> bool:
-    return text.startswith(_FORMULA_STARTS) or text[:1].isspace()
 
 
 def path_as_text(path: Path | str) -> str:
     """A path that a spreadsheet will not take for a formula, and that still names the file."""
-    return f"./{path}" if _is_formula(str(path)) else str(path)
-
-
-def _label_as_text(label: str) -> str:
-    return f"'{label}" if _is_formula(label) else label
+    return f"./{path}" if is_formula(str(path)) else str(path)
 
 
 def write_weights(result: Result, moved: dict[Path, Path], path: Path) -> None:
@@ -46,7 +29,7 @@ def write_weights(result: Result, moved: dict[Path, Path], path: Path) -> None:
     if result.conformer_rg is not None:
         columns["rg"] = (f"{rg:.3f}" for rg in result.conformer_rg)
     if (calculated := result.sets[0].data.calculated) and calculated.labels:
-        columns["label"] = map(_label_as_text, calculated.labels)
+        columns["label"] = map(label_as_text, calculated.labels)
     write_csv(path, columns)
 
 
@@ -79,7 +62,7 @@ def write_all_fits(result: Result, path: Path) -> None:
             labels = (
                 measured.q.tolist()
                 if isinstance(measured, Curve)
-                else map(_label_as_text, measured.labels)
+                else map(label_as_text, measured.labels)
             )
             numbers = np.column_stack(
                 [data.values, measured.sigma, prior.intensity, refined.intensity]
