@@ -75,7 +75,7 @@ def noise(config: dict[str, Any], out: Path) -> None:
         *("pKa noise", "Distance noise", "Eq. 1", "Lowest", "Models below Eq. 1"),
         *("Walks' ends", "Their RMSD_path", "With a barrier", "Eq. 6", "Its RMSD_path"),
     )
-    axes = panels(1, "The best of all models, on synthetic values")
+    axes = panels(1, "All models, on synthetic values with noise")
     for (pka_noise, distance_noise), colour in zip(config["noises"], COLOURS, strict=True):
         levels = {"noise": pka_noise, "distance_noise": distance_noise}
         fits = pka.fit_all(*synthetic("default", config["values"], **levels)[:2])

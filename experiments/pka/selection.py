@@ -30,7 +30,7 @@ def sizes(config: dict[str, Any], out: Path) -> None:
     for axes, curve, label in zip(both, curves, ("RMSD", "Realism (% of bits)"), strict=True):
         axes.plot(counts, curve, "o-", color=COLOURS[3])
         axes.axvline(len(pka.TRUE_MODEL.terms), color="0.6", ls=":", label="The size of Eq. 1")
-        axes.set(xlabel="Coefficients", ylabel=label)
+        axes.set(xlabel="Coefficients", ylabel=label, xticks=counts[::2])
     save(both[0], out / "sizes.png")
 
 
@@ -45,7 +45,7 @@ def recovery(config: dict[str, Any], out: Path) -> None:
     print_row("Criterion", "Noise", *counts)
     row_of = panels(len(criteria), "Synthetic sets in which a search returns Eq. 1", sharey=True)
     for criterion, table, axes in zip(criteria, found, row_of, strict=True):
-        for noise, cells, colour in zip(noises, table, COLOURS, strict=False):
+        for noise, cells, colour in zip(noises, table, COLOURS[1:], strict=False):
             print_row(criterion, noise, *cells)
             shares = 100 * cells / config["seeds"]
             axes.plot(counts, shares, "o-", color=colour, label=f"Noise {noise}")

@@ -30,7 +30,8 @@ _LINES_SEARCHED = 100
 
 class Row(NamedTuple):
     line: int
-    cells: dict[str, str]  # by meaning; all that name the residue are joined with "|"
+    cells: dict[str, str]  # by meaning
+    residue: list[tuple[str, str]]  # titles and cells, since its type and number may be apart
 
 
 def read_rows(path: Path, where: Mapping[str, str]) -> Iterator[Row]:
@@ -39,8 +40,9 @@ def read_rows(path: Path, where: Mapping[str, str]) -> Iterator[Row]:
     with named_errors(path):
         separator, title_line, titles = _find_titles(path, text)
     meanings = _meanings(titles)
+    residue = meanings.pop("residue")
     for meaning, own in meanings.items():
-        if len(own) > 1 and meaning != "residue":
+        if len(own) > 1:
             both = " and ".join(repr(titles[place]) for place in own)
             raise InputError(f"{path}: the columns {both} all give the {meaning}. Keep one.")
     places = {_plain(title): place for place, title in enumerate(titles)}
@@ -56,9 +58,15 @@ def read_rows(path: Path, where: Mapping[str, str]) -> Iterator[Row]:
                 f"{path}, line {line}: {len(cells)} cells under {len(titles)} titles. Give each "
                 f"column a title, and put quotes around cells that hold {separator!r}."
             )
+        if separator == " " and len(cells) < len(titles):
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells under {len(titles)} titles. Where spaces "
+                "part the columns, write - for an empty cell."
+            )
         cells += [""] * (len(titles) - len(cells))
         if all(cells[place].casefold() == value for place, value in wanted.items()):
-            yield Row(line, {m: "|".join(cells[at] for at in own) for m, own in meanings.items()})
+            known = {meaning: cells[at] for meaning, (at,) in meanings.items()}
+            yield Row(line, known, [(titles[at], cells[at]) for at in residue])
 
 
 def _find_titles(path: Path, text: str) -> tuple[str, int, list[str]]:

@@ -33,10 +33,8 @@ _TYPES = (
     | {letter: name for name, letter in ONE_LETTER.items()}
     | {name: kind for kind, names in _KIND_NAMES.items() for name in names.split()}
 )
-# ASP, 26, 52A, Asp26, D26 or Asp-26. Programs that take numbers for floats write 26.0.
-_RESIDUE = re.compile(
-    r"(?:([A-Z][A-Z +_-]*?|CYS2)[\s_:-]??)?(?:\s*(-?\d{1,9})(?:[.,]0+)?([A-Z]?))?"
-)
+# ASP, 26, 52A, Asp26, D26 or Asp-26
+_RESIDUE = re.compile(r"(?:([A-Z][A-Z +_-]*?)[ _:-]?)?(?: *(-?\d{1,9}) ?([A-Z]?))?")
 _NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
 _VALUE = re.compile(
     rf"([<>≤≥]=?|[~≈=]?)\s*({_NUMBER})(?:\s*(?:-|to)\s*({_NUMBER}))?"
@@ -90,7 +88,8 @@ def read_measurements(
         if (limits := _limits(row, place)) is None:
             empty.append(str(row.line))
             continue
-        names = (row.cells.get(name, "") for name in ("protein", "structure", "chain"))
+        cells = (row.cells.get(name, "") for name in ("protein", "structure", "chain"))
+        names = ["" if cell == "-" else cell for cell in cells]
         rows.append(Measurement._make([row.line, *names, *_residue(row, place), *limits]))
         if len(rows) > MAX_MEASUREMENTS:
             raise InputError(f"{path}: it is over the limit of {MAX_MEASUREMENTS:,} values.")
@@ -103,13 +102,13 @@ def read_measurements(
 def _residue(row: Row, place: str) -> tuple[str, str]:
     """The kind and the number, which may share a cell."""
     kinds, numbers = set(), set()
-    for cell in filter(None, _with_plain_dashes(row.cells["residue"]).upper().split("|")):
-        match = _RESIDUE.fullmatch(cell[:40])
+    for title, cell in row.residue:
+        match = _RESIDUE.fullmatch(_plain_residue(cell))
         name = re.sub(r"[ _-]", "", match[1] or "") if match else ""
         if not match or (name and name not in _TYPES):
             raise InputError(
-                f"{place}: {quoted(cell)} is no residue. Write its type or its number, or both, "
-                "as in ASP, 26 or Asp26."
+                f"{place}: {quoted(cell)}, under {quoted(title)}, is no residue. Write its type, "
+                "its number or both, as in ASP, 26 or Asp26, or give the column another title."
             )
         if name:
             kinds.add(_TYPES[name])
@@ -123,8 +122,17 @@ def _residue(row: Row, place: str) -> tuple[str, str]:
     if others := kinds - KINDS.keys():
         raise InputError(f"{place}: {min(others)} does not titrate. Use {', '.join(KINDS)}.")
     if not (numbers or termini):
-        raise InputError(f"{place}: the residue has no number. Title its column 'number'.")
+        raise InputError(f"{place}: no residue number. Give it as in Asp26, or under 'number'.")
     return min(kinds, default=""), min(numbers, default="")
+
+
+def _plain_residue(cell: str) -> str:
+    text = _with_plain_dashes(cell[:40]).upper()
+    # Programs that take all numbers for floats write 26.0 or 2.6E+01.
+    if re.fullmatch(r"-?\d+[.,]\d*(?:E[+-]\d\d?)?", text):
+        return f"{float(text.replace(',', '.')):.10g}"
+    # PROPKA's name for the C-terminus is no cysteine.
+    return "" if text == "-" else re.sub(r"^C-(?!\w)", "CTERM", text)
 
 
 def _insertion_code(row: Row) -> str:

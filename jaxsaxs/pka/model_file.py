@@ -50,7 +50,7 @@ def read_predictor(path: str | os.PathLike[str]) -> Predictor:
         record = json.loads(read_text(path, max_megabytes=10))
         if not isinstance(record, dict) or record.get("format") != _FORMAT:
             raise InputError(f"{path}: not a pKa model. Give the {MODEL} of `jaxsaxs pka fit`.")
-        if (version := record["format_version"]) != _VERSION:
+        if (version := int(record["format_version"])) != _VERSION:
             raise InputError(f"{path}: its format version, {version}, needs a newer jaxsaxs.")
         known, terms = {str(term): term for term in TERMS}, record["terms"]
         model = Model(known[name] for name in terms)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -101,6 +101,9 @@ def match_structures(
         raise InputError(f"{table}, {causes[0]}. {remedy}{others}")
     if causes:
         warnings.append(f"{table}: unmatched, and left out: {named(causes)}.")
+    counts = Counter(f"{row} of {path.name}" for row, path in zip(rows, sources, strict=True))
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        warnings.append(f"{table}: each of several values counts, for {named(repeated)}.")
     order = np.argsort([row.line for row in rows])
     return TrainingSet(
         table=table,
@@ -144,7 +147,7 @@ class _StructureFiles:
             raise Unmatched(
                 f"there is no structure file for {name!r}"
                 if name
-                else "no column titled 'pdb' or 'structure' names its file"
+                else "it names no file, under the title 'pdb' or 'structure'"
             )
         return found[0]
 

@@ -41,7 +41,9 @@ def tune(
 
     def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
         steps, shifts[is_free] = np.split(unknowns, [len(_START)])
-        value, slopes = jax.device_get(_loss(steps, shifts, columns.astype(int), *on_device))
+        value, slopes = jax.device_get(
+            loss_and_slopes(steps, shifts, columns.astype(int), *on_device)
+        )
         return float(value), np.concatenate([slopes[0], slopes[1][is_free]])
 
     first, lowest, highest = (
@@ -60,7 +62,7 @@ def tune(
     return Parameters(*np.split(values, _SPLITS))
 
 
-def log_loss(
+def _loss(
     steps: Float[Array, " parameter"],
     shifts: Float[Array, " group"],
     columns: Int[Array, " term"],
@@ -75,4 +77,4 @@ def log_loss(
     return (n * jnp.log(jnp.sum(best.residuals**2) / n + RMSD_FLOOR**2) + steps @ steps) / 2
 
 
-_loss = jax.jit(jax.value_and_grad(log_loss, argnums=(0, 1)))
+loss_and_slopes = jax.jit(jax.value_and_grad(_loss, argnums=(0, 1)))
