@@ -88,6 +88,11 @@ def real(config: dict[str, Any], out: Path) -> None:
     print(default.predictor.parameters)
     print(f"Distinct models in {len(default.fold_models)} folds: {len(set(default.fold_models))}")
 
+    ends = pka.read_measurements(DATA / config["table"], where=config["where"] | config["termini"])
+    ends = pka.match_structures(ends, DATA / config["structures"], skip_unmatched=True)
+    errors = face_values(ends.limits) - [[0], [1]] * default.predictor.shifts(ends.contacts)
+    print_row("Termini: values, null, default", len(ends.rows), *map(root_mean_square, errors))
+
     squares = np.array([np.bincount(data.proteins, (x - measured) ** 2) for x in (ours, propka)])
     n_proteins = squares.shape[1]
     draws = np.random.default_rng(0).integers(n_proteins, size=(config["resamples"], n_proteins))

@@ -164,7 +164,7 @@ def insertions(
     out: OptionalOut = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Fit the paper's Eq. 7, and its control, to titrating residues put into a protein's core."""
+    """Fit one burial term, and a control, to residues put into a protein's core (Eq. 7)."""
     with command():
         from jaxsaxs import pka
         from jaxsaxs.pka.files import write_folder

@@ -38,7 +38,7 @@ def study(
         for t, at in zip(TRUE_MODEL.terms, TRUE_MODEL.columns, strict=True)
         if not terms[:, at].any()
     )
-    notes = [f"No search can find {' and '.join(unseen.names)} here: it is 0 for every value."]
+    notes = [f"These values show nothing of {' or '.join(unseen.names)}, so no search finds Eq. 1."]
     return {
         "synthetic": True,
         "n_values": values,
