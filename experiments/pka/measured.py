@@ -100,6 +100,9 @@ def real(config: dict[str, Any], out: Path) -> None:
     low, high = np.percentile(rmsds[1] - rmsds[0], [2.5, 97.5])
     print(f"Gain on PROPKA, 95% of resampled proteins: {low:.2f} to {high:.2f}")
     print(f"Better than PROPKA on {np.sum(squares[0] < squares[1])} of {n_proteins} proteins")
+    worst = np.argmax(np.abs(propka - measured))
+    rest = (root_mean_square(np.delete(x - measured, worst)) for x in (propka, ours))
+    print_row(f"Without PROPKA's worst, {data.rows[worst]} of {data.files[worst].name}", *rest)
     print_row("Burial", "Values", "Null", "PROPKA", "Default")
     for low, high in itertools.pairwise(config["burials"]):
         rows = (low <= data.contacts.burial) & (data.contacts.burial < high)

@@ -113,8 +113,10 @@ def read_protein(
         notes.append(f"each {named(sorted({elements[at] for at in metals}))} has the charge 2+")
     if others := {r.name for r in residues if r.name not in ONE_LETTER and len(r.atoms) > 1}:
         notes.append(f"{named(sorted(others))} counted as uncharged")
-    if short := [str(residues[group.residue]) for group in groups if not group.sites]:
-        notes.append(f"cut-short side chains have no pKa and no charge: {named(short)}")
+    # That a disulfide has no pKa surprises no one.
+    odd = [g for g in groups if g.fault and not (g.kind == "CYS" and g.sites)]
+    if faults := [f"{residues[group.residue]} {group.fault}" for group in odd]:
+        notes.append(f"some groups have no pKa and no charge, as {named(faults)}")
     return Protein(
         path=path,
         positions=positions,

@@ -71,7 +71,14 @@ def _loss(
 ) -> Float[Array, ""]:
     """Minus the log posterior at the best noise level. `steps` are from the start, in widths."""
     parameters = Parameters(*jnp.split(_START + _WIDTHS * steps, _SPLITS))
-    terms = features(surroundings_of(contacts, parameters)) * is_used[:, None]
+
+    # Group by group, and computed again for the gradient, the work stays in the cache.
+    @jax.checkpoint
+    def terms_of(group: Contacts) -> Float[Array, "68"]:
+        alone = jax.tree.map(lambda values: values[None], group)
+        return jnp.asarray(features(surroundings_of(alone, parameters)))[0]
+
+    terms = jax.lax.map(terms_of, contacts) * is_used[:, None]
     best = fit(columns, terms, (shifts - parameters.offsets[contacts.kind]) * is_used)
     n = is_used.sum()
     return (n * jnp.log(jnp.sum(best.residuals**2) / n + RMSD_FLOOR**2) + steps @ steps) / 2

@@ -118,7 +118,7 @@ def test_insertion_codes_and_chains_tell_residues_apart(predict, ubiquitin):
 def test_a_missing_side_chain_is_named(predict, ubiquitin):
     found, notes = predict([x for x in ubiquitin if x[12:26] != " NZ  LYS A  48"])
     assert len(found) == 25
-    assert "LYS A48" in notes
+    assert "LYS A48 lacks NZ" in notes
 
 
 def test_a_metal_lowers_the_pka_of_an_acid(predict, ubiquitin):
