@@ -32,7 +32,7 @@ from jaxsaxs.sampling.markov import (
 from jaxsaxs.sampling.mixing import MOST_THINNING, mixing_of
 from jaxsaxs.sampling.prior import Prior
 from jaxsaxs.sampling.states import conformers_of
-from jaxsaxs.scattering.models import MODELS
+from jaxsaxs.scattering.models import MODELS, ForwardModel
 from jaxsaxs.scattering.partials import Solvent
 from jaxsaxs.scattering.profiles import Profiles, compute_profiles
 
@@ -81,9 +81,12 @@ class Problem(NamedTuple):
     fit: FitKind
     seed: int
 
+    def forward_model(self) -> ForwardModel:
+        return MODELS[self.model](self.prior.composition, [self.curve.q.max()])
+
     def profiles(self, states: Float[np.ndarray, "conformer *state"]) -> Profiles:
-        model = MODELS[self.model](self.prior.composition, [self.curve.q.max()])
-        return compute_profiles(model, np.concatenate(list(conformers_of(self.prior, states))))
+        conformers = np.concatenate(list(conformers_of(self.prior, states)))
+        return compute_profiles(self.forward_model(), conformers)
 
 
 class Run(NamedTuple):
@@ -145,7 +148,8 @@ def iterate(problem: Problem, em: EM, run: Run | None, progress: Progress) -> Ru
         least_share=_LEAST_SHARE,
     )
     new = _rescaled(bias._replace(b=bias.b + update.change), update.weights @ intensities)
-    gains = new.pull(intensities) - bias.pull(intensities)
+    pulls = new.pull(intensities)
+    gains = pulls - bias.pull(intensities)
     mean = np.mean(profiles.at_nodes.intensity(*problem.solvent), axis=0)
     fit = Term.of(DataSet(problem.curve, fit=problem.fit)).fit(
         mean @ profiles.interpolation(problem.curve.q)
@@ -158,7 +162,7 @@ def iterate(problem: Problem, em: EM, run: Run | None, progress: Progress) -> Ru
         shift=max(math.log(len(states)) - float(entr(update.weights).sum()), 0),
         is_damped=update.is_damped,
         is_at_edge=bias.is_at_edge(averages),
-        **mixing_of(rg, draws.energies, new.pull(draws.values))._asdict(),
+        **mixing_of(rg, draws.energies, pulls.reshape(rg.shape))._asdict(),
         rg=float(rg.mean()),
         thinning=thinning,
     )
@@ -167,7 +171,7 @@ def iterate(problem: Problem, em: EM, run: Run | None, progress: Progress) -> Ru
         bias=new,
         log_normaliser=run.log_normaliser + float(logsumexp(gains, b=1 / len(gains))),
         chains=chains,
-        guide=fit_guide(prior, states, new.pull(intensities)),
+        guide=fit_guide(prior, states, pulls),
         states=states,
         weights=update.weights,
     )

@@ -16,6 +16,7 @@ from jaxsaxs.arrays import AnyArray
 from jaxsaxs.errors import InputError
 from jaxsaxs.pka.grammar import model_space
 from jaxsaxs.pka.least_squares import DEPENDENT, check_values
+from jaxsaxs.pka.precision import on_host_in_float64
 from jaxsaxs.pka.terms import NO_TERM, TERMS
 
 MOST_FOLDS = 10
@@ -78,7 +79,7 @@ def _solve(
     fitted: Float[np.ndarray, "70 70"], judged: Float[np.ndarray, "70 70"]
 ) -> tuple[Float[np.ndarray, " model"], Int[np.ndarray, " model"]]:
     space = model_space()
-    with jax.enable_x64(True):
+    with on_host_in_float64():
         found = _solve_sets(fitted, judged, space.near.columns, space.pair.columns)
         squares, rank = (np.asarray(values).ravel() for values in found)
     return squares, rank

@@ -13,6 +13,7 @@ from jaxsaxs.pka.least_squares import fit
 from jaxsaxs.pka.models import Model
 from jaxsaxs.pka.neighbours import features
 from jaxsaxs.pka.parameters import HIGHEST, LOWEST, START, WIDTHS, Parameters, surroundings_of
+from jaxsaxs.pka.precision import on_host_in_float64
 from jaxsaxs.pka.terms import MOST_TERMS, NO_TERM
 
 _MOST_STEPS = 200
@@ -51,7 +52,7 @@ def tune(
         for parameters, values in ((start, shifts), (LOWEST, low), (HIGHEST, high))
     )
     # Idle BLAS threads spin between the steps, and take the cores from XLA.
-    with jax.enable_x64(True), threadpool_limits(1, user_api="blas"):
+    with on_host_in_float64(), threadpool_limits(1, user_api="blas"):
         on_device = jax.device_put((contacts, is_used))
         options = {"maxiter": _MOST_STEPS, "ftol": 1e-7, "maxcor": 25}
         found = minimize(

@@ -11,13 +11,14 @@ from jaxtyping import Int
 
 from jaxsaxs.errors import InputError
 from jaxsaxs.report.saved import SavedResult
-from jaxsaxs.report.tables import path_as_text, write_csv
+from jaxsaxs.report.tables import path_as_text
 from jaxsaxs.reweighting.draw import draw_by_weight
 from jaxsaxs.staging import check_destination, staged
 from jaxsaxs.structures.conformers import Solute
 from jaxsaxs.structures.ensemble import Ensemble, read_ensemble
 from jaxsaxs.structures.frame_choice import MAX_CONFORMERS
 from jaxsaxs.structures.write import write_mmcif, write_pdb, write_xtc
+from jaxsaxs.text_files import write_csv
 from jaxsaxs.workflows.result import ModelledResult, Result
 
 _MOST_PDB_MODELS = 9999

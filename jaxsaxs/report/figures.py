@@ -14,9 +14,9 @@ from jaxsaxs.report import panels
 from jaxsaxs.report.panels import PANEL_SIZE, Panel
 from jaxsaxs.report.plot_data import fit_table_name
 from jaxsaxs.report.saved import SavedResult, View, view_of
-from jaxsaxs.report.tables import write_csv
 from jaxsaxs.sampling.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE
 from jaxsaxs.staging import staged
+from jaxsaxs.text_files import write_csv
 from jaxsaxs.workflows.result import Result
 
 _FORMATS = ("pdf", "svg", "png")

@@ -14,6 +14,7 @@ from jaxsaxs.curves.guinier import rg_by_decay, scan_guinier
 from jaxsaxs.curves.indirect_transform import distance_distribution
 from jaxsaxs.reweighting.analyses import weighted_distribution
 from jaxsaxs.reweighting.draw import draw_by_weight
+from jaxsaxs.scattering.partials import Solvent
 from jaxsaxs.structures.traces import Traces
 from jaxsaxs.workflows.fitted_set import FittedSet
 from jaxsaxs.workflows.result import Comparison, ModelledResult, Refinement, Result
@@ -98,7 +99,8 @@ def _curve_tables(
     if free_fit and free_fit.rg:
         if isinstance(result, ModelledResult) and (profiles := result.comparison.profiles):
             q = np.linspace(0, q.max(), 200)  # its profiles reach q = 0
-            at_nodes = profiles.at_nodes.intensity(result.radius_scale or 1, result.contrast or 0)
+            solvent = Solvent(result.radius_scale or 1, result.contrast or 0)
+            at_nodes = profiles.node_intensity(solvent, result.settings.get("normalise", False))
             means = np.stack(result.comparison[:2]) @ at_nodes
             fits = dict(zip(fits, means @ profiles.interpolation(q), strict=True))
         models = {

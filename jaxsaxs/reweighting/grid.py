@@ -25,7 +25,7 @@ from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.solver import Solver
 from jaxsaxs.reweighting.target import ReducedTarget, Target, Weights, check_theta
 from jaxsaxs.reweighting.term import Term
-from jaxsaxs.scattering.partials import check_solvent
+from jaxsaxs.scattering.partials import check_solvent, normalisers
 from jaxsaxs.scattering.profiles import Profiles
 
 RADIUS_SCALES = np.linspace(0.85, 1.10, 11).round(3)
@@ -170,11 +170,10 @@ class SolventGrid:
     def _row(self, index: int) -> _Row:
         terms = np.stack(self.profiles.at_nodes.contrast_polynomial(self.radius_scales[index]))
         powers = self.contrasts[:, None] ** np.arange(3)
-        forward = (
-            powers @ terms[:, :, 0] if self._normalise else np.ones((len(powers), terms.shape[1]))
+        forward = powers @ terms[:, :, 0]
+        return _Row(
+            terms, powers, normalisers(forward) if self._normalise else np.ones_like(forward)
         )
-        # Where a conformer is contrast-matched its I(0) is zero, to within rounding.
-        return _Row(terms, powers, 1 / np.maximum(forward, 1e-6 * forward.max(axis=1)[:, None]))
 
 
 def _second_moments(

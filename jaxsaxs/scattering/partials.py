@@ -47,6 +47,13 @@ def displacement(
     return radius_scale**3 * array_module(exponent).exp(exponent)
 
 
+def normalisers(
+    forward: Float[np.ndarray, "*cell conformer"],
+) -> Float[np.ndarray, "*cell conformer"]:
+    """The factors that bring each I(0) to 1. At a contrast match it is zero, to within rounding."""
+    return 1 / np.maximum(forward, 1e-6 * forward.max(axis=-1, keepdims=True))
+
+
 class Partials(eqx.Module):
     """Partial profiles of one conformer or of many, in the order aa, ee, ss, ae, as, es.
 

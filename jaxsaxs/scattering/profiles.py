@@ -15,7 +15,7 @@ from jaxsaxs.processes import gather, share
 from jaxsaxs.scattering.kernels.choice import TunedKernel
 from jaxsaxs.scattering.models import ForwardModel
 from jaxsaxs.scattering.nodes import interpolation_matrix
-from jaxsaxs.scattering.partials import Partials
+from jaxsaxs.scattering.partials import Partials, Solvent, normalisers
 from jaxsaxs.structures.composition import rg_of_sites
 from jaxsaxs.structures.ensemble import Ensemble
 from jaxsaxs.structures.traces import Traces, trace_points
@@ -38,6 +38,12 @@ class Profiles(eqx.Module):
     def partials(self, q: ArrayLike) -> Partials:
         values = self.at_nodes.values @ self.interpolation(q)
         return Partials(values, np.asarray(q, dtype=float), self.at_nodes.swelling)
+
+    def node_intensity(
+        self, solvent: Solvent, normalise: bool
+    ) -> Float[np.ndarray, "conformer node"]:
+        values = np.asarray(self.at_nodes.intensity(*solvent))
+        return values * normalisers(values[:, 0])[:, None] if normalise else values
 
     def intensity(
         self,

@@ -31,7 +31,7 @@ _BOUND = 4.5  # as far as an ion in its shell of water
 # Crystal structures lack a few side chains. Beyond this share the model is not all-atom.
 _MOST_MISSING = 0.1
 _MOST_LOOSE = 3
-_AS_BEADS = 'To treat it as one bead for each residue, add --atoms "protein and name CA".'
+_AS_BEADS = 'Complete it or, for SAXS, take it as beads with --atoms "protein and name CA".'
 
 
 def interpret_atoms(

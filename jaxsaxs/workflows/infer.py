@@ -17,7 +17,7 @@ from jaxsaxs.processes import is_first
 from jaxsaxs.reweighting.selection import check_rules
 from jaxsaxs.reweighting.term import Term
 from jaxsaxs.sampling.prior import Prior
-from jaxsaxs.scattering.models import MODELS, solvent_or_consensus
+from jaxsaxs.scattering.models import solvent_or_consensus
 from jaxsaxs.staging import check_destination
 from jaxsaxs.workflows import cautions
 from jaxsaxs.workflows.inference import Inference, inference_of
@@ -53,10 +53,10 @@ def infer(
     check_rules(theta, "auto")
     curve.check_is_x_ray()
     solvent = solvent_or_consensus(model, radius_scale, contrast)
-    q_range = QRange.of(composition := prior.composition, q_min, q_max)
+    q_range = QRange.of(prior.composition, q_min, q_max)
     problem = Problem(q_range.points_of(curve), prior, model, solvent, theta, fit, seed)
     # Faults in these should not wait for an iteration.
-    MODELS[model](composition, [problem.curve.q.max()])
+    problem.forward_model()
     Term.of(DataSet(problem.curve, fit=fit))
     run = None
     if path:

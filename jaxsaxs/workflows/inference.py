@@ -19,7 +19,6 @@ from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.selection import select_fit
 from jaxsaxs.reweighting.term import Term
 from jaxsaxs.sampling.states import conformers_of
-from jaxsaxs.scattering.models import MODELS
 from jaxsaxs.scattering.partials import Partials
 from jaxsaxs.scattering.profiles import Profiles, compute_profiles
 from jaxsaxs.structures.ensemble import Ensemble, Generation
@@ -71,7 +70,7 @@ def inference_of(
     ensemble = folder.open(Generation({"sequence": prior.sequence, **prior.settings}, ()))
 
     positions = np.concatenate([ensemble.positions, *conformers_of(prior, run.unbiased)])
-    model = MODELS[problem.model](prior.composition, [problem.curve.q.max()])
+    model = problem.forward_model()
     both = compute_profiles(model, positions)
     points, *labels = trace_points(ensemble.topology, len(positions))
     both = dataclasses.replace(both, traces=Traces(positions[:, points], *labels))

@@ -87,9 +87,7 @@ def refine(
     fit, solvent = chosen.fit, chosen.solvent._asdict()
     check_converged(fit, fitted)
 
-    at_nodes = np.asarray(profiles.at_nodes.intensity(**solvent))
-    if normalise:
-        at_nodes /= np.maximum(at_nodes[:, :1], 1e-6 * at_nodes[:, 0].max())
+    at_nodes = profiles.node_intensity(chosen.solvent, normalise)
 
     def outcome(data: DataSet) -> FittedSet:
         if data.calculated:

@@ -1,5 +1,6 @@
 import base64
 import csv
+import dataclasses
 import json
 import shutil
 from html.parser import HTMLParser
@@ -12,6 +13,7 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import jaxsaxs as jx
+from jaxsaxs.report.plot_data import tables_of
 from jaxsaxs.report.saved import view_of
 
 
@@ -140,3 +142,21 @@ def test_the_ensembles_distribution_has_the_rg_of_its_curve(sic1):
     forward, near = sic1.weights @ sic1.profiles.partials([0, 0.002]).intensity(*solvent)
     rg = np.sqrt(np.average(table["r"] ** 2, weights=table["refined"]) / 2)
     assert rg == pytest.approx(np.sqrt(3 * np.log(forward / near)) / 0.002, rel=0.02)
+
+
+def test_normalised_profiles_give_the_ensembles_distances(pool, data):
+    """A factor on each conformer must then change nothing."""
+    curve, profiles = jx.read_curve(data / "curves/Hst5.dat", q_unit="nm"), jx.profile(pool("Hst5"))
+    solvent = {"radius_scale": 1.0, "contrast": 10.0}
+    scales = (profiles.rg / 13) ** 6
+    computed, summary = profiles.reusable
+    nodes = computed.at_nodes
+    scaled = jx.Partials(nodes.values * scales[:, None, None], nodes.q, nodes.swelling)
+    uneven = dataclasses.replace(profiles, reusable=(jx.Profiles(scaled, computed.rg), summary))
+    first, second = (
+        tables_of(jx.refine(curve, x, theta=80.0, normalise=True, **solvent))["distances"][
+            "refined"
+        ]
+        for x in (profiles, uneven)
+    )
+    np.testing.assert_allclose(second, first, atol=1e-3 * first.max())
