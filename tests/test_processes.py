@@ -15,7 +15,6 @@ import jaxsaxs as jx
 from jaxsaxs import processes
 from jaxsaxs.cli.app import app
 
-ON_CPU = os.environ | {"JAX_PLATFORMS": "cpu"}
 SEQUENCE = "GSEKPTAD"
 # There are three of each to share: chunks of conformers, runs of the generator, groups of chains.
 JOB = f"""
@@ -53,13 +52,14 @@ def address():
 
 
 @pytest.fixture
-def start(tmp_path):
-    started = []
+def start(tmp_path, tmp_path_factory):
+    started, scratch = [], str(tmp_path_factory.mktemp("scratch"))
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "TMPDIR": scratch}
 
     def start_python(*arguments, **variables):
         line, pipe = [sys.executable, *map(str, arguments)], subprocess.PIPE
         options = {"stdout": pipe, "stderr": pipe, "text": True, "encoding": "utf-8"}
-        started.append(subprocess.Popen(line, cwd=tmp_path, env=ON_CPU | variables, **options))
+        started.append(subprocess.Popen(line, cwd=tmp_path, env=environment | variables, **options))
         return started[-1]
 
     yield start_python

@@ -20,7 +20,7 @@ def compare(name: str, function: Callable[[Any], jax.Array], at: np.ndarray, rep
     ]
     value, slope = (1e3 * median(times) for times in zip(*turns, strict=True))
     megabytes = both[1].memory_analysis().temp_size_in_bytes / 1e6
-    measured = f"{slope:.3g} ms against {value:.3g} ms: {slope / value:.1f}×, in {megabytes:.0f} MB"
+    measured = f"{slope:.1f} ms against {value:.1f} ms: {slope / value:.1f}×, in {megabytes:.0f} MB"
     report(f"Gradient of {name}", measured, "4×", slope <= 4 * value)
 
 

@@ -96,10 +96,11 @@ def run(
 
 def main() -> None:
     keep_stdout_for_python()
+    status = 0
     try:
         app()
     except SystemExit as ending:
-        launch.leave_at_once_if_stranded(ending)
-        raise
-    finally:
-        gc.freeze()  # spares one more search for garbage on the way out
+        status = int(ending.code or 0)
+    launch.leave_at_once_if_stranded(status)
+    gc.freeze()  # spares one more search for garbage on the way out
+    raise SystemExit(status)

@@ -1,6 +1,7 @@
 """A command in several processes."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -34,8 +35,9 @@ def all_processes(context: typer.Context) -> Iterator[bool]:
         yield is_first
 
 
-def leave_at_once_if_stranded(ending: SystemExit) -> None:
+def leave_at_once_if_stranded(status: int) -> None:
     """On the way out, JAX would wait for processes that are dead or busy."""
     if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+        gc.collect()  # which removes temporary pools
         sys.stderr.flush()
-        os._exit(int(ending.code or 1))
+        os._exit(status)

@@ -82,14 +82,13 @@ def _histograms(
     n_tiles = math.ceil(len(positions) / _TILE)
     shifts = np.repeat(np.arange(n_tiles // 2 + 1), _TILE)
     orders = np.where(2 * shifts % n_tiles == 0, 1, 2).astype(weights.dtype)
-    ring = [
-        jnp.tile(jnp.pad(column, (0, -len(column) % _TILE)), 2)
-        for column in (*positions.T, weights, kinds)
-    ]
+    ring = [jnp.pad(row, (0, -len(row) % _TILE)) for row in (*positions.T, weights, kinds)]
 
     @jax.checkpoint
     def add_tile(moments: Array, start: Array) -> tuple[Array, None]:
-        *axes, weight, kind = (jax.lax.dynamic_slice(row, [start], [len(shifts)]) for row in ring)
+        # Dynamic slices here can crash XLA's CPU compiler (seen in 0.10.2).
+        window = (start + jnp.arange(len(shifts), dtype=jnp.int32)) % len(ring[0])
+        *axes, weight, kind = (row.at[window].get(mode="promise_in_bounds") for row in ring)
         x, y, z = (axis[:_TILE, None] - axis[None] for axis in axes)
         distance = safe_sqrt(x**2 + y**2 + z**2)
         bins = jnp.floor(distance)
