@@ -2,6 +2,7 @@ import functools
 import os
 from pathlib import Path
 
+import jax
 import pytest
 from hypothesis import settings
 
@@ -13,11 +14,22 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Keeps the commands out of the user's cache folder."""
+    """Keeps the commands out of the user's cache folder, and shares compilations with them."""
+    cache = str(tmp_path_factory.getbasetemp() / "cache")
+    jax.config.update("jax_compilation_cache_dir", cache)
     with pytest.MonkeyPatch.context() as patch:
         for name in ("XDG_CACHE_HOME", "JAX_COMPILATION_CACHE_DIR"):
-            patch.setenv(name, str(tmp_path_factory.getbasetemp() / "cache"))
+            patch.setenv(name, cache)
         yield
+
+
+@pytest.fixture(autouse=True)
+def optimisation(request):
+    """Most tests spend far longer compiling than computing."""
+    is_quick = jax.default_backend() == "cpu" and not request.node.get_closest_marker("optimised")
+    jax.config.update("jax_disable_most_optimizations", is_quick)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(scope="session")

@@ -46,6 +46,7 @@ def test_contrasts_learned_on_one_protein_are_judged_on_another():
         assert min(four) - 10 < one < max(four) + 10
 
 
+@pytest.mark.optimised
 def test_a_fitted_stickiness_improves_a_new_pool():
     found = small(stickiness, proteins={"Hst5": {"ionic_strength": 0.166}}, conformers=1000)
     before, foreseen, after = found["Hst5"]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import jax
 import mdtraj
 import numpy as np
 import pytest
@@ -86,9 +87,11 @@ def endings(running):
     return [(*process.communicate(timeout=300), process.returncode) for process in running]
 
 
+@pytest.mark.optimised
 def test_two_processes_and_two_devices_give_the_result_of_one(start, address, data, tmp_path):
     two_devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
     running = [start("-c", JOB, data, tmp_path, address, rank, **two_devices) for rank in (0, 1)]
+    jax.clear_caches()  # so that this process rounds as a new one does
     exec(JOB, names := {"__name__": "alone"})
     alone = names["job"](data, tmp_path / "alone")
     for _, errors, status in endings(running):

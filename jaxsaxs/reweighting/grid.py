@@ -21,6 +21,7 @@ from jaxsaxs.devices import float64_devices, in_float64, map_sharded, memory_of,
 from jaxsaxs.errors import InputError
 from jaxsaxs.observables.data_set import DataSet
 from jaxsaxs.processes import map_shared
+from jaxsaxs.reweighting.padding import padded, padded_count, padded_rank
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.solver import Solver
 from jaxsaxs.reweighting.target import ReducedTarget, Target, Weights, check_theta
@@ -111,7 +112,8 @@ class SolventGrid:
                 basis, pool = term.reduce(self._linear[-1], prior, theta)
                 self._fixed_bases.append(basis)
                 pools.append(pool)
-        self._fixed = np.vstack(pools)
+        self._width = padded_count(len(prior))
+        self._fixed = padded(np.vstack(pools), self._width)
 
         def directions(index: int) -> list[tuple[np.ndarray, int]]:
             row = self._row(index)
@@ -128,30 +130,36 @@ class SolventGrid:
         ranks = np.max([[rank for _, rank in row] for row in found], axis=0)
         # One shape, so one compilation.
         self._bases = [
-            [axes[:, :k] for (axes, _), k in zip(row, ranks, strict=True)] for row in found
+            [
+                padded(axes[:, :k], padded_rank(k, len(prior)))
+                for (axes, _), k in zip(row, ranks, strict=True)
+            ]
+            for row in found
         ]
         self._mesh = mesh_of(float64_devices()[: len(self.contrasts)])
-        values_per_cell = (ranks.sum() + len(self._fixed)) * len(prior)
+        values_per_cell = (sum(x.shape[1] for x in self._bases[0]) + len(self._fixed)) * self._width
         self._at_once = _cells_at_once(len(self.contrasts), values_per_cell, self._mesh)
 
     def row_fitter(self, index: int) -> RowFitter:
         row, pairs = self._row(index), list(zip(self._views, self._bases[index], strict=True))
         to_reduced = np.hstack([view.to_span.T @ basis for view, basis in pairs])
         bases = [view.span @ basis for view, basis in pairs] + self._fixed_bases
-        terms = (row.terms @ to_reduced).transpose(0, 2, 1)
+        terms = padded((row.terms @ to_reduced).transpose(0, 2, 1), self._width)
+        target = self.target.reduce(bases).padded_to(self._width)
         with in_float64():
-            shared = replicated((self.target.reduce(bases), terms, self._fixed), self._mesh)
+            shared = replicated((target, terms, self._fixed), self._mesh)
 
         def fit(columns: np.ndarray, thetas: np.ndarray) -> CellFits:
             cells, count = row.cells(columns), len(columns)
             chunks = np.minimum(np.arange(count + -count % self._at_once), count - 1)
-            each = cells.powers, cells.factors, thetas
+            each = cells.powers, padded(cells.factors, self._width), thetas
             with in_float64():
                 solved = [
                     jax.device_get(_solve_cells(self._mesh, shared, tuple(x[c] for x in each)))
                     for c in chunks.reshape(-1, self._at_once)
                 ]
             weights, spread = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *solved)
+            weights = weights.of_first(len(self.target.prior))
             prior, refined = (self._averages(cells, w) for w in (self.target.prior, weights.values))
             fits = self.target.score(weights, thetas, prior, refined)
             return CellFits(fits, np.log1p(spread / thetas[:, None]).sum(axis=1) / 2)

@@ -15,6 +15,7 @@ from jaxsaxs.devices import in_float64
 from jaxsaxs.errors import InputError
 from jaxsaxs.observables.data_set import DataSet, FitKind
 from jaxsaxs.reweighting.implicit import solve_differentiably
+from jaxsaxs.reweighting.padding import padded, padded_count, padded_rank
 from jaxsaxs.reweighting.response import Response
 from jaxsaxs.reweighting.result import Reweighting, SetFit
 from jaxsaxs.reweighting.solver import Solver
@@ -92,12 +93,16 @@ class ReducedSets:
         self.responses = [
             Response.of(term, *x) for term, x in zip(target.terms, reduced, strict=True)
         ]
-        self._reduced = target.reduce([basis for basis, _ in reduced])
-        self._pool = np.vstack([pool for _, pool in reduced])
+        (*bases, last), pool = [x for x, _ in reduced], np.vstack([x for _, x in reduced])
+        rank, width = padded_rank(len(pool), len(prior)), padded_count(len(prior))
+        last = padded(last, last.shape[1] + rank - len(pool))
+        self._reduced = target.reduce([*bases, last]).padded_to(width)
+        self._pool = padded(padded(pool, width), rank, axis=0)
 
     def fit(self, theta: float) -> Reweighting:
         with in_float64():
             weights = jax.device_get(_solve(self._reduced, self._pool, np.array(float(theta))))
+        weights = weights.of_first(len(self.target.prior))
         before, after = ([w @ x for x in self.linear] for w in (self.target.prior, weights.values))
         return self.target.score(weights, np.array(float(theta)), before, after)
 

@@ -1,5 +1,6 @@
 """What is fitted: data sets, a prior, and the settings of the solver."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from jaxsaxs.observables.data_set import DataSet
 from jaxsaxs.reweighting.distance import Layout
 from jaxsaxs.reweighting.linear_algebra import principal_axes
 from jaxsaxs.reweighting.objective import Pool
+from jaxsaxs.reweighting.padding import padded
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.solver import Solver, solve_in_rounds, solve_jointly
 from jaxsaxs.reweighting.term import Term
@@ -29,6 +31,9 @@ class Weights(eqx.Module):
     steps: Int[AnyArray, "*cell"]
     gains: Float[AnyArray, "*cell k"]  # each direction's scale, or zero for a bound that is kept
 
+    def of_first(self, count: int) -> "Weights":
+        return dataclasses.replace(self, values=self.values[..., :count])
+
 
 class ReducedTarget(eqx.Module):
     """The data sets' directions, one set after another."""
@@ -38,6 +43,9 @@ class ReducedTarget(eqx.Module):
     layout: Layout
     prior: Float[AnyArray, " conformer"]
     solver: Solver
+
+    def padded_to(self, count: int) -> "ReducedTarget":
+        return dataclasses.replace(self, prior=padded(np.asarray(self.prior), count))
 
     def solve(
         self, profiles: Float[AnyArray, "k conformer"], theta: Float[AnyArray, ""]

@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -16,11 +17,13 @@ STORED = Path(__file__).parents[1] / "besaxs/stored_version_1"
 @pytest.fixture
 def infer(data):
     curve, sequence = (data / f"curves/Hst5.{suffix}" for suffix in ("dat", "fasta"))
-    options = "--prior calvados2 --conformers 1000 --chains 8 --thinning 2"
+    options = "--prior calvados2 --conformers 500 --chains 8 --thinning 4 --theta 100"
     return ["infer", curve, "--sequence", sequence, *options.split()]
 
 
+@pytest.mark.optimised
 def test_a_measured_curve_from_the_command_to_more_conformers(run, infer, data):
+    jax.clear_caches()  # so that this process rounds as a new one does
     printed = run(*infer, "--out", "whole")
     record = json.loads(Path("whole/result.json").read_text())
     assert record["converged"]

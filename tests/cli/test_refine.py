@@ -178,11 +178,18 @@ def test_a_file_name_is_no_formula_in_a_spreadsheet(run, inputs):
     assert table("out/weights.csv")[0]["source"] == f"./{name}"
 
 
+TALKATIVE = """
+from jaxsaxs.cli import app, terminal
+terminal._SECONDS_BETWEEN_LINES = 2
+app.main()
+"""
+
+
 def test_a_killed_run_leaves_nothing(inputs, tmp_path):
     curve, trajectory, _, top = inputs("Tau")
     command = ["refine", curve, *200 * [trajectory], "--top", top, "--out", tmp_path / "out"]
     with subprocess.Popen(
-        [sys.executable, "-m", "jaxsaxs", *command], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-c", TALKATIVE, *command], stderr=subprocess.PIPE, text=True
     ) as process:
         progress = process.stderr.readline()
         process.send_signal(signal.SIGTERM)

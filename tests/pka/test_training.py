@@ -74,6 +74,7 @@ def test_a_search_recovers_the_values_behind_the_bounds(censored):
     assert "one protein" in training.warnings[-1]
 
 
+@pytest.mark.optimised
 def test_a_held_out_value_has_no_part_in_its_prediction(some):
     first = pka.train(some, folds=2)
     is_changed, shifts = first.folds == 0, some.limits[0]

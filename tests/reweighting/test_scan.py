@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -41,3 +42,15 @@ def test_each_cell_is_a_reweighting_of_its_own_profiles(hst5_profiles, curve, op
         assert found.objective == pytest.approx(alone.objective, rel=1e-5)
         assert found.chi2_prior == pytest.approx(alone.chi2_prior)
         assert scan.rg[row, column] == pytest.approx(alone.weights @ hst5_profiles.rg, rel=1e-4)
+
+
+def test_a_pool_of_a_similar_size_compiles_nothing(hst5_profiles, data, caplog):
+    curve, nodes = jx.read_curve(data / "curves/Hst5.dat", q_unit="nm"), hst5_profiles.at_nodes
+    fewer = jx.Profiles(
+        jx.Partials(nodes.values[:333], nodes.q, nodes.swelling), hst5_profiles.rg[:333]
+    )
+    jx.scan_solvent(hst5_profiles, curve, theta=80.0, radius_scales=[1.0])
+    with jax.log_compiles():
+        scan = jx.scan_solvent(fewer, curve, theta=80.0, radius_scales=[1.0])
+    assert not caplog.text
+    assert scan.fits.weights.shape == (1, 30, 333)

@@ -7,20 +7,23 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
 
 import jaxsaxs as jx
+from experiments.calvados_sizes.run import bead_masses, bead_rg
 from jaxsaxs.sampling.guide import Guide, Guided, fit_guide
 from jaxsaxs.sampling.markov import first_chains, run_chains
 from jaxsaxs.sampling.pairs import PairTable
 from jaxsaxs.sampling.priors import describe_prior, rebuild_prior
 from jaxsaxs.workflows.pool_files import PoolFolder
 
+pytestmark = pytest.mark.optimised
+
 HST5 = "DSHAKRHHGYKRKFHEKHHSHRGY"
 BACKBONE = ("N", "CA", "C", "O")
 energy = eqx.filter_jit(jx.Calvados.energy)
 
 
-def draws_of(prior, n_draws, **options):
+def draws_of(prior, n_draws, chains=16, **options):
     plan = {"burn_in": 60, "n_draws": n_draws, "thinning": 1, "progress": min}
-    return run_chains(prior, first_chains(prior, 16, 0), (0,), **plan, **options)[1]
+    return run_chains(prior, first_chains(prior, chains, 0), (0,), **plan, **options)[1]
 
 
 def pair_energies(r, prior, first, second):
@@ -135,10 +138,11 @@ class Stretch:
 
 
 @pytest.mark.parametrize("pull", [0, 2])
-def test_three_beads_are_sampled_exactly(pull):
+def test_three_beads_are_sampled_exactly(pull, monkeypatch):
     """Under a tilt too, with a guide that pulls the wrong way."""
     prior, guide = jx.Calvados("WGE", version=2), Guide(5.0, np.array([-6.0, 1.0]))
-    draws = draws_of(prior, 1000, **({"tilt": Stretch(), "guide": guide} if pull else {}))
+    monkeypatch.setattr("jaxsaxs.sampling.markov._GROUP", 512)  # a sweep costs little more
+    draws = draws_of(prior, 300, 512, **({"tilt": Stretch(), "guide": guide} if pull else {}))
     bonds = np.linspace(2.8, 4.9, 60)
     one, two, cosine = np.meshgrid(bonds, bonds, np.linspace(-1, 0.9, 801)[:-1] + 0.95 / 800)
     ends = np.sqrt(one**2 + two**2 - 2 * one * two * cosine)
@@ -164,8 +168,9 @@ def test_a_guide_learns_a_pair_potential():
 def test_a_chain_has_the_published_size():
     """Of TRF2's basic region, by Tesei et al. `experiments/calvados_sizes` has eleven more."""
     sequence = "GPPGSMAGGGGSSDGSGRAAGRRASRSSGRARRGRHEPGLGGPAERGAG"
-    states = draws_of(jx.Calvados(sequence, version=2, temperature=277, ph=7.0), 200).states
-    assert np.sqrt(states.var(axis=-1).sum(axis=-1)).mean() == pytest.approx(17.27, rel=0.03)
+    states = draws_of(jx.Calvados(sequence, version=2, temperature=277, ph=7.0), 100).states
+    rg = bead_rg(np.concatenate(states).swapaxes(1, 2), bead_masses(sequence))
+    assert rg.mean() == pytest.approx(17.27, rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,7 @@ def test_torsions_rebuild_the_positions():
     np.testing.assert_allclose(rebuilt - rebuilt.mean(axis=1, keepdims=True), positions, atol=2e-3)
 
 
+@pytest.mark.optimised
 def test_a_short_chain_agrees_with_rejection_sampling(tmp_path):
     """The residues span two bounding blocks, and the attraction is strong enough to show."""
     chain, attraction, rng, count = jx.Chain("AGSLGGPAGKGGS"), 0.4, np.random.default_rng(0), 60_000

@@ -61,6 +61,7 @@ def test_small_peptides_have_the_energies_of_another_implementation(sequence, ba
         )
 
 
+@pytest.mark.optimised
 def test_forces_match_finite_differences_and_stay_finite():
     """On states that the sampler reaches, from clashing starts, with every term in play."""
     prior = jx.FF08("PEFLKRGDLW")
@@ -98,6 +99,7 @@ class Rotors(jx.FF08):
         return state[:3, None] * np.ones(3)
 
 
+@pytest.mark.optimised
 def test_the_jumps_keep_detailed_balance():
     """They start from the exact distribution, and must not leave it."""
     prior = Rotors("KGPV")

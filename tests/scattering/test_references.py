@@ -9,6 +9,8 @@ import jaxsaxs as jx
 from jaxsaxs.structures.composition import Composition, Group
 from tests.references import assert_within, foxs_intensity
 
+pytestmark = pytest.mark.optimised
+
 PROTEINS = ["6lyz", "Hst5", "Sic1", "aSyn", "Tau"]
 
 
