@@ -113,7 +113,7 @@ def _join(
             shutdown_timeout_seconds=_SECONDS_TO_LEAVE,
             coordinator_bind_address=coordinator,  # by default it listens on every interface
         )
-    except (ValueError, RuntimeError) as error:
+    except ValueError as error:
         raise InputError(
             f"The processes cannot be joined ({_one_line(error)}). Give --coordinator, with the "
             "first process's host and a free port."

@@ -20,6 +20,7 @@ SEQUENCE = "GSEKPTAD"
 # There are three of each to share: chunks of conformers, runs of the generator, groups of chains.
 JOB = f"""
 import sys, jax, numpy as np, jaxsaxs as jx
+from jaxsaxs import *  # which must not yet start JAX's devices
 from jaxsaxs.structures.frames import FrameFile
 
 def job(data, folder):

@@ -5,14 +5,14 @@ run of them is a proposal that needs only the tilt's ratio to be accepted. The f
 stays out of the inner loops, and needs no gradient.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
-from blackjax.adaptation.step_size import dual_averaging_adaptation
 from jaxtyping import Float
 
 from jaxsaxs.arrays import AnyArray, new_views
@@ -32,7 +32,6 @@ _GROUP = 8  # chains under one vmap on a CPU, whatever the number of cores or pr
 _SWEEPS_AT_ONCE = 8
 _MOST_TESTS = 8  # of the tilt, in one round of jumps
 _TILT_ACCEPTANCE, _FIRST_STEP = 0.4, 0.01
-_start_tuning, _tune, _tuned = map(jax.jit, dual_averaging_adaptation(target=0.7))
 
 
 class Tilt(Protocol):
@@ -127,6 +126,14 @@ def run_chains(
     )
 
 
+@functools.cache
+def _step_tuner() -> list[Callable[..., Any]]:
+    """Its start, its update and its final step size."""
+    from blackjax.adaptation.step_size import dual_averaging_adaptation  # as in `moves`
+
+    return list(map(jax.jit, dual_averaging_adaptation(target=0.7)))
+
+
 def _seed(rng: np.random.Generator) -> np.ndarray:
     return np.array(rng.integers(2**32), np.uint32)
 
@@ -146,7 +153,8 @@ class _Group:
         self.jumps = float(chains.jumps[0]) if tilt else self.most_jumps
         self.step = float(chains.steps[0].mean())
         self.stiffness = self.step / chains.steps[0]
-        self.tuning = _start_tuning(self.step / 10)  # it searches around ten times its start
+        start_tuning, self.tune, self.tuned = _step_tuner()
+        self.tuning = start_tuning(self.step / 10)  # it searches around ten times its start
         still, _, _ = moves.trajectory(
             prior, _seed(rng), chains.states, chains.steps, np.array(0.0)
         )
@@ -181,9 +189,11 @@ class _Group:
             sizes = np.median(np.abs(forces), axis=0)
             sizes = np.clip(sizes / (sizes.mean() + 1e-30), 0.1, 10)
             self.stiffness = 0.97 * self.stiffness + 0.03 * sizes
-            self.tuning = _tune(self.tuning, chance)
+            self.tuning = self.tune(self.tuning, chance)
             is_last = left_to_adapt == 1
-            self.step = float(_tuned(self.tuning) if is_last else np.exp(self.tuning.log_step_size))
+            self.step = float(
+                self.tuned(self.tuning) if is_last else np.exp(self.tuning.log_step_size)
+            )
 
     def _test(self, moved: moves.Moved) -> float:
         """Accepts or rejects by the tilt, redraws its variables, and returns the mean chance."""

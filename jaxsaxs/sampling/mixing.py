@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from blackjax import diagnostics
 from jaxtyping import Array, Float
 
 LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE = 1.05, 400
@@ -32,6 +31,8 @@ class Mixing(NamedTuple):
 
 @jax.jit
 def _diagnose(series: Float[Array, "chain draw"]) -> tuple[Array, Array]:
+    from blackjax import diagnostics  # as in `moves`
+
     return diagnostics.rhat(series), diagnostics.ess_bulk(series)
 
 

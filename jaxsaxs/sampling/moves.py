@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import blackjax
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
@@ -62,6 +61,8 @@ def trajectory(
     A coordinate's step is `size` times its entry in `steps`, which act as a diagonal mass matrix.
     A `size` of 0 leaves the states as they are.
     """
+    import blackjax  # importing it starts JAX's devices, which must wait for `cluster`
+
     kernel = blackjax.hmc.build_kernel()
 
     def run(key: PRNGKeyArray, state: State, step: State) -> tuple[Array, ...]:
