@@ -12,7 +12,7 @@ from .observables.data_set import DataSet as DataSet
 from .observables.data_set import Observations as Observations
 from .observables.prior_weights import read_weights as read_weights
 from .observables.read import read_data_set as read_data_set
-from .processes import cluster as cluster
+from .processes.sharing import cluster as cluster
 from .report.export import export as export
 from .report.figures import plot_conformers as plot_conformers
 from .report.figures import plot_convergence as plot_convergence

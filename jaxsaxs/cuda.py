@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsaxs.errors import InputError
+from jaxsaxs.errors import InputError, one_line
 
 
 class Program:
@@ -67,7 +67,7 @@ def is_trusted(kernel: str, agrees: Callable[[], bool], instead: str) -> bool:
     except InputError:
         raise
     except Exception as error:  # drivers, compilers and missing libraries raise all kinds
-        cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        cause = f"{type(error).__name__}: {one_line(error)}"
         if isinstance(error, ModuleNotFoundError):
             cause += '; install jaxsaxs with the extra "cuda"'
     _warn_once(f"The GPU's {kernel} is not used ({cause}). {instead}")

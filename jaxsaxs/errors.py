@@ -25,6 +25,11 @@ class ClusterError(RuntimeError):
     """Another process of the same job has failed, or is gone."""
 
 
+def one_line(error: object) -> str:
+    """The start of a library's message, to stand within ours."""
+    return " ".join(str(error).split()).rstrip(".")[:160]
+
+
 # What libraries raise for a damaged file. Its header may also announce more than any memory holds.
 _DAMAGE = (
     *(OSError, EOFError, RuntimeError, ValueError, LookupError, TypeError, AttributeError),
@@ -49,7 +54,7 @@ def named_errors(path: Path) -> Iterator[None]:
     except _DAMAGE as error:
         if isinstance(error, OSError) and error.filename and (error.errno or 0) > 0:
             raise InputError(f"{path}: {str(error.strerror).lower()}.") from error
-        cause = " ".join(str(error).split())[:120]
+        cause = one_line(error)
         raise InputError(
             f"{path}: cannot be read; it may be cut short, or not what its name says ({cause})."
         ) from error

@@ -13,8 +13,8 @@ import pytest
 from typer.testing import CliRunner
 
 import jaxsaxs as jx
-from jaxsaxs import processes
 from jaxsaxs.cli.app import app
+from jaxsaxs.processes import sharing
 
 SEQUENCE = "GSEKPTAD"
 # There are three of each to share: chunks of conformers, runs of the generator, groups of chains.
@@ -60,7 +60,13 @@ def start(tmp_path, tmp_path_factory):
 
     def start_python(*arguments, **variables):
         line, pipe = [sys.executable, *map(str, arguments)], subprocess.PIPE
-        options = {"stdout": pipe, "stderr": pipe, "text": True, "encoding": "utf-8"}
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": pipe,
+            "stderr": pipe,
+            "text": True,
+            "encoding": "utf-8",
+        }
         started.append(subprocess.Popen(line, cwd=tmp_path, env=environment | variables, **options))
         return started[-1]
 
@@ -153,7 +159,6 @@ def test_if_one_dies_the_other_stops_and_no_result_appears(both, tmp_path, victi
     [
         ("--coordinator 127.0.0.1:1 sample a --out x", "need their number"),
         ("--processes 2 --process-id 2 sample a --out x", "counted from 0"),
-        ("--processes 2 --process-id 1 sample a --out x", "Give --coordinator"),
         ("--coordinator node1 --processes 2 --process-id 1 sample a --out x", "like node1:12345"),
         ("--coordinator TAKEN --processes 2 --process-id 0 sample a --out x", "cannot listen"),
         ("--processes 2 inspect a", "only to refine"),
@@ -167,12 +172,26 @@ def test_bad_options_are_refused(options, message):
     assert message in result.stderr
 
 
+def test_a_launcher_that_names_no_coordinator_needs_one_given(start):
+    line = "-m", "jaxsaxs", "sample", "a", "--out", "x"
+    [(_, errors, status)] = endings([start(*line, PMI_SIZE="2", PMI_RANK="1")])
+    assert status == 2
+    assert "Give --coordinator" in errors
+
+
+def test_what_is_typed_in_a_schedulers_shell_runs_alone(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "1"})
+    monkeypatch.setattr(os, "isatty", lambda _: True)
+    with jx.cluster() as is_first:
+        assert is_first
+
+
 @pytest.mark.parametrize("count", [1, 2, 5, 7, 100])
 def test_every_item_is_due_to_one_process_and_none_is_idle(monkeypatch, count):
     due = []
     for number in range(5):
-        monkeypatch.setattr(processes, "_place", processes._Place(number, 5))
-        assert set(processes.share(count)) & set(range(count))
-        assert set(processes.share(count)) <= set(range(count))
-        due += processes._due(count, number)
+        monkeypatch.setattr(sharing, "_place", sharing._Place(number, 5))
+        assert set(sharing.share(count)) & set(range(count))
+        assert set(sharing.share(count)) <= set(range(count))
+        due += sharing._due(count, number)
     assert due == list(range(count))

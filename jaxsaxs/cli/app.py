@@ -45,11 +45,10 @@ def _options(
     ] = False,
 ) -> None:
     """Conformational ensembles of flexible proteins from SAXS curves."""
-    if context.invoked_subcommand not in launch.SHARED_COMMANDS and processes != 1:
+    given = shared.given(context, launch.OPTIONS)
+    if given and processes != 1 and context.invoked_subcommand not in launch.SHARED_COMMANDS:
         with command():
-            shared.refuse(
-                shared.given(context, launch.OPTIONS), "only to refine, profile, sample and infer"
-            )
+            shared.refuse(given, "only to refine, profile, sample and infer")
 
 
 for function in (refine, reweight, infer, export, figures, average, profile, sample, demo):

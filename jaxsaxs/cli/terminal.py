@@ -42,6 +42,8 @@ def command() -> Iterator[None]:
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
     # Else JAX would take most of a GPU's memory at once, and leave the kernels little.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if platforms := os.environ.get("JAX_PLATFORMS"):  # some work is always the host's
+        os.environ["JAX_PLATFORMS"] = platforms + ",cpu" * ("cpu" not in platforms)
     # Imports make a million lasting objects, and by default are searched for garbage many times.
     gc.set_threshold(200_000)
     # A scheduler's kill then cleans up as Ctrl-C does.

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsaxs.parallel import Progress
-from jaxsaxs.processes import map_shared
+from jaxsaxs.processes.sharing import map_shared
 from jaxsaxs.reweighting.grid import SolventGrid
 from jaxsaxs.reweighting.noise import Noise
 from jaxsaxs.reweighting.result import Reweighting

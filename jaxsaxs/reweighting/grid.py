@@ -20,7 +20,7 @@ from jaxsaxs.arrays import AnyArray
 from jaxsaxs.devices import float64_devices, in_float64, map_sharded, memory_of, mesh_of, replicated
 from jaxsaxs.errors import InputError
 from jaxsaxs.observables.data_set import DataSet
-from jaxsaxs.processes import map_shared
+from jaxsaxs.processes.sharing import map_shared
 from jaxsaxs.reweighting.padding import padded, padded_count, padded_rank
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.solver import Solver

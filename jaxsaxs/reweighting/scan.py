@@ -12,7 +12,7 @@ from jaxsaxs.arrays import AnyArray
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.observables.data_set import DataSet
 from jaxsaxs.parallel import Progress, no_progress
-from jaxsaxs.processes import map_shared
+from jaxsaxs.processes.sharing import map_shared
 from jaxsaxs.reweighting.grid import CONTRASTS, RADIUS_SCALES, CellFits, SolventGrid
 from jaxsaxs.reweighting.result import Reweighting
 from jaxsaxs.reweighting.solver import Solver

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from jaxsaxs.cuda import is_trusted
 from jaxsaxs.devices import device_name
 from jaxsaxs.errors import InputError
-from jaxsaxs.processes import map_shared
+from jaxsaxs.processes.sharing import map_shared
 from jaxsaxs.sampling import coil_gpu
 from jaxsaxs.sampling.chain import Chain
 from jaxsaxs.sampling.coil_kernel import (

@@ -19,7 +19,7 @@ from jaxsaxs.arrays import AnyArray, new_views
 from jaxsaxs.devices import on_cpu
 from jaxsaxs.errors import InputError
 from jaxsaxs.parallel import map_on_cores
-from jaxsaxs.processes import gather, process_count, share
+from jaxsaxs.processes.sharing import gather, process_count, share, wait_for_all
 from jaxsaxs.sampling import moves
 from jaxsaxs.sampling.guide import Guide, Guided
 from jaxsaxs.sampling.prior import Prior
@@ -117,6 +117,7 @@ def run_chains(
         progress(first, total)
         sweeps = range(first, min(first + _SWEEPS_AT_ONCE, total))
         list(map_on_cores(advance, [(group, sweeps) for group in groups]))
+        wait_for_all(f"sweep {first} of {total}")
     progress(total, total)
     own = [group.finish() for group in groups]
     ends, draws = zip(*gather(f"the chains of {seed}", len(firsts), own), strict=True)

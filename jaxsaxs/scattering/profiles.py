@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from jaxsaxs.arrays import AnyArray
 from jaxsaxs.errors import InputError
 from jaxsaxs.parallel import Progress, map_on_cores, no_progress
-from jaxsaxs.processes import gather, share
+from jaxsaxs.processes.sharing import gather, share
 from jaxsaxs.scattering.kernels.choice import TunedKernel
 from jaxsaxs.scattering.models import ForwardModel
 from jaxsaxs.scattering.nodes import interpolation_matrix

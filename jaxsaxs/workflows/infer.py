@@ -13,7 +13,7 @@ from jaxsaxs.curves.curve import Curve
 from jaxsaxs.errors import ConvergenceError, InputError
 from jaxsaxs.observables.data_set import DataSet, FitKind
 from jaxsaxs.parallel import Progress, no_progress
-from jaxsaxs.processes import is_first
+from jaxsaxs.processes.sharing import is_first
 from jaxsaxs.reweighting.selection import check_rules
 from jaxsaxs.reweighting.term import Term
 from jaxsaxs.sampling.prior import Prior

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsaxs.errors import InputError
-from jaxsaxs.processes import is_first
+from jaxsaxs.processes.sharing import is_first
 from jaxsaxs.staging import check_destination, staged
 from jaxsaxs.structures.ensemble import Ensemble, Generation, read_ensemble
 from jaxsaxs.structures.frame_choice import MAX_CONFORMERS
