@@ -24,6 +24,16 @@ def array_module(*trees: Any) -> ModuleType:
     return jnp if is_traced(*trees) else np
 
 
+def float64_module(*trees: Any) -> ModuleType:
+    """As `array_module`, for fits, so a transformation in float32 is refused."""
+    if is_traced(*trees) and jnp.result_type(float) != jnp.float64:
+        raise TypeError(
+            "This fit needs float64. Call the transformed function inside "
+            "`with jax.enable_x64(True):`, or set JAX_ENABLE_X64=1."
+        )
+    return array_module(*trees)
+
+
 def new_views(tree: Any) -> Any:
     """The same values, in NumPy arrays that JAX has not seen.
 

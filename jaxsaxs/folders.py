@@ -1,5 +1,6 @@
-"""Folders with one file for each conformer."""
+"""The input files: those of a folder in order, and how a result records one."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -16,3 +17,10 @@ def files_in(folder: Path) -> list[Path]:
         return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
     return sorted(files, key=natural)
+
+
+def described(path: Path, moved_to: Path | None = None) -> dict[str, str]:
+    with path.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    place = moved_to or path
+    return {"path": str(place), "location": str(place.absolute()), "sha256": digest}

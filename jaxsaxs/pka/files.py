@@ -1,12 +1,12 @@
 """The folder that holds a pKa result."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from jaxsaxs.folders import described
 from jaxsaxs.staging import check_destination, staged
 from jaxsaxs.text_files import label_as_text, write_csv
 
@@ -32,7 +32,7 @@ def write_folder(
     record = {
         "format_version": FORMAT_VERSION,
         **record,
-        "inputs": [_described(path) for path in dict.fromkeys(inputs)],
+        "inputs": [described(path) for path in dict.fromkeys(inputs)],
         "versions": {name: version(name) for name in _PACKAGES},
     }
     with staged(folder, [*others, _CONFIG, _RESULT], overwrite=overwrite) as scratch:
@@ -45,12 +45,6 @@ def write_folder(
             else:
                 text = json.dumps(content, indent=2, allow_nan=False)
                 (scratch / name).write_text(text + "\n", encoding="utf-8")
-
-
-def _described(path: Path) -> dict[str, str]:
-    with path.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    return {"path": str(path), "location": str(path.absolute()), "sha256": digest}
 
 
 def _cell(value: str | float | None) -> str | float | None:

@@ -6,10 +6,9 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsaxs.arrays import AnyArray, is_traced
+from jaxsaxs.arrays import AnyArray, float64_module, is_traced
 from jaxsaxs.errors import InputError
 from jaxsaxs.pka.models import Model
-from jaxsaxs.pka.precision import float64_module
 from jaxsaxs.pka.terms import NO_TERM, TERMS
 
 # A term adds nothing if the terms before it leave less than this share of its sum of squares.

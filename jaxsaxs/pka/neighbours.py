@@ -7,8 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxsaxs.arrays import AnyArray, is_traced
-from jaxsaxs.pka.precision import float64_module
+from jaxsaxs.arrays import AnyArray, float64_module, is_traced
 from jaxsaxs.pka.terms import NEAR_POWERS, PAIR_POWERS, TERMS
 
 _GROUPS_AT_ONCE = 1024

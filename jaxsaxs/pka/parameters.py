@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxsaxs.arrays import AnyArray
+from jaxsaxs.arrays import AnyArray, float64_module
 from jaxsaxs.pka.contacts import NEAR_REACH, PAIR_REACH, Contacts
 from jaxsaxs.pka.groups import CHARGES, KINDS
 from jaxsaxs.pka.neighbours import Neighbours, Surroundings
-from jaxsaxs.pka.precision import float64_module
 
 MODEL_PKAS = np.array([kind.model_pka for kind in KINDS.values()])
 _SIGNS = np.array([kind.sign for kind in KINDS.values()], float)

@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 from jaxsaxs.errors import InputError
 from jaxsaxs.pka.groups import C_TERMINUS, KINDS, N_TERMINUS, UNCHARGED, atom_class
 from jaxsaxs.pka.messages import named
+from jaxsaxs.structures.all_atom import BOND_SLACK
 from jaxsaxs.structures.composition import covalent_radius
 from jaxsaxs.structures.elements import NON_METALS
 from jaxsaxs.structures.ensemble import read_ensemble
@@ -21,8 +22,6 @@ from jaxsaxs.structures.residues import ONE_LETTER, STANDARD_NAMES
 from jaxsaxs.structures.structure_files import is_structure
 from jaxsaxs.structures.subunits import BlockKind
 from jaxsaxs.structures.topology import AtomLabel
-
-_BOND_SLACK = 0.4  # Å over the sum of the covalent radii
 
 
 class Residue(NamedTuple):
@@ -159,10 +158,10 @@ def _with_bonds_marked(
 ) -> list[Group]:
     """A group that is bonded to another residue, as in a disulfide, does not titrate."""
     radii = np.array([covalent_radius(x) if x in NON_METALS else -np.inf for x in elements])
-    reach = 2 * covalent_radius("S") + _BOND_SLACK
+    reach = 2 * covalent_radius("S") + BOND_SLACK
     first, second = KDTree(positions).query_pairs(reach, output_type="ndarray").T
     lengths = np.linalg.norm(positions[first] - positions[second], axis=1)
-    is_bond = lengths < radii[first] + radii[second] + _BOND_SLACK
+    is_bond = lengths < radii[first] + radii[second] + BOND_SLACK
     is_bond &= residue_of[first] != residue_of[second]
     first, second = first[is_bond].tolist(), second[is_bond].tolist()
     partner = dict(zip(first + second, residue_of[second + first], strict=True))

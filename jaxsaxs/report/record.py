@@ -1,7 +1,6 @@
 """A result's numbers, settings and inputs, as they stand in `result.json`."""
 
 import functools
-import hashlib
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from jaxsaxs.besaxs.iteration import Iteration
 from jaxsaxs.curves.correlation_map import correlation_map
 from jaxsaxs.curves.curve import Curve
+from jaxsaxs.folders import described
 from jaxsaxs.workflows.fitted_set import FittedSet
 from jaxsaxs.workflows.result import ModelledResult, Refinement, Result
 
@@ -60,12 +60,7 @@ def inputs_of(
 
     @functools.cache
     def describe(path: Path | None) -> dict[str, str] | None:
-        if path is None:
-            return None
-        with path.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256").hexdigest()
-        path = moved.get(path, path)
-        return {"path": str(path), "location": str(path.absolute()), "sha256": digest}
+        return None if path is None else described(path, moved.get(path))
 
     inputs: dict[str, Any] = {
         "data": [

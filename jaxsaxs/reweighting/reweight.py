@@ -5,11 +5,10 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from jaxsaxs.arrays import AnyArray, array_module, is_traced
+from jaxsaxs.arrays import AnyArray, array_module, float64_module, is_traced
 from jaxsaxs.curves.curve import Curve
 from jaxsaxs.devices import in_float64
 from jaxsaxs.errors import InputError
@@ -41,12 +40,8 @@ def reweight(
     is differentiable in the profiles, the curve, θ and the prior weights.
     """
     traced = is_traced(intensity, curve, theta, prior_weights)
-    if traced and jnp.result_type(float) != jnp.float64:
-        raise TypeError(
-            "Reweighting needs float64. Call the transformed function inside "
-            "`with jax.enable_x64(True):`, or set JAX_ENABLE_X64=1."
-        )
-    profiles = (jnp if traced else np).asarray(intensity, float)
+    xp = float64_module(intensity, curve, theta, prior_weights)
+    profiles = xp.asarray(intensity, float)
     if profiles.ndim != 2 or profiles.shape[1] != len(curve.q) or not profiles.size:
         raise InputError(
             f"The profiles have the shape {profiles.shape}, but must have one row for each "
@@ -54,7 +49,7 @@ def reweight(
         )
     if not is_traced(theta):
         check_theta(float(theta))
-    theta = (jnp if traced else np).asarray(theta, float)
+    theta = xp.asarray(theta, float)
     target = Target(
         [DataSet(curve, fit=fit)], len(profiles), prior_weights=prior_weights, solver=solver
     )

@@ -25,7 +25,7 @@ from jaxsaxs.structures.topology import BondLengths, Hydrogen, Topology, graph
 
 # Lengths in Å.
 _BOND_LENGTHS = BondLengths(lowest_mean=1.2, highest_mean=1.8, longest=5.0)
-_BOND_SLACK = 0.4  # over the sum of the covalent radii
+BOND_SLACK = 0.4  # over the sum of the covalent radii
 _LONGEST_DISULFIDE = _PEPTIDE_BOND_REACH = 2.5
 _BOUND = 4.5  # as far as an ion in its shell of water
 # Crystal structures lack a few side chains. Beyond this share the model is not all-atom.
@@ -201,7 +201,7 @@ class _Molecule:
                 for atom in self.atoms
             ]
         )
-        bonded = pairs.distance < radii[pairs.first] + radii[pairs.second] + _BOND_SLACK
+        bonded = pairs.distance < radii[pairs.first] + radii[pairs.second] + BOND_SLACK
         is_free = set(free)
         for first, second, vector in zip(*(column[bonded] for column in pairs[:3]), strict=True):
             if first < second or second not in is_free:

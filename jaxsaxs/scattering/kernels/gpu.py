@@ -65,6 +65,7 @@ class GpuKernel:
     def __call__(
         self, sites: Float32[np.ndarray, "conformer site 3"]
     ) -> Float[np.ndarray, "conformer 6 q"]:
+        # Bytes: histograms as integers and as floats, a slot's voxels and site, an atom's copies.
         per_conformer = 16 * math.prod(self._shape) + 300 * self._n_slots + 40 * sites.shape[1]
         with idle_card() as card:
             room = min(card.mem_info[0] // 2, _MOST_BYTES)
